@@ -1,0 +1,1 @@
+"""From a frame of any kind to a frozen design and blocks of rows."""

@@ -1,0 +1,226 @@
+"""A few thousand rows of the design, and the products that every statistic is made of."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..formula.values import Factor, Matrix
+from ..numerics.arrays import Array, Floats, Ints, column_squares
+from ..numerics.lazy import lazy
+from .chunks import Chunk
+from .design import Design
+from .layout import Products, TermColumns
+
+
+class Block:
+    """Matrices here are columns × rows, in working coordinates. `buffer` is reused by the next."""
+
+    def __init__(self, design: Design, chunk: Chunk, rows: slice, buffer: Floats) -> None:
+        self.design, self.layout, self.chunk, self.rows = design, design.layout, chunk, rows
+        self.size = rows.stop - rows.start
+        self._buffer = buffer
+
+    def under(self, design: Design) -> "Block":
+        """The same rows with other columns."""
+        buffer = np.empty((design.layout.dense_width + 1) * self.size)
+        return Block(design, self.chunk, self.rows, buffer)
+
+    def label(self, row: int) -> Any:
+        return self.chunk.label(self.rows.start + row)
+
+    def codes(self, label: str) -> Ints:
+        variable = self.chunk.variables[label]
+        assert isinstance(variable, Factor)
+        return self.chunk.used(variable.codes, self.rows)
+
+    def _column(self, label: str, position: int = 0) -> Array:
+        variable = self.chunk.variables[label]
+        column = variable.columns[position] if isinstance(variable, Matrix) else variable.codes
+        return self.chunk.used(column, self.rows)
+
+    def numbers(self, label: str, position: int = 0) -> Floats:
+        return np.asarray(self._column(label, position), dtype=float)
+
+    def _scaled(self, label: str, position: int) -> Array:
+        if not self.layout.is_scaled:
+            return self._column(label, position)
+        return self.numbers(label, position) / self.layout.measures[label].units[position]
+
+    @lazy
+    def trials(self) -> Floats | None:
+        """Successes plus failures, where the response gives both."""
+        label = self.design.response
+        response = self.chunk.variables[label]
+        if isinstance(response, Matrix) and len(response.columns) == 2:
+            return self.numbers(label, 0) + self.numbers(label, 1)
+        return None
+
+    @lazy
+    def y(self) -> Floats:
+        y = self.numbers(self.design.response)
+        return y if self.trials is None else np.where(self.trials > 0, y / self.trials, 0)
+
+    @lazy
+    def weights(self) -> Floats | None:
+        if "(weights)" not in self.chunk.variables:
+            return self.trials if self.design.response in self.chunk.variables else None
+        weights = self.numbers("(weights)")
+        return weights if self.trials is None else weights * self.trials
+
+    def weighted(self, values: Any) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+    def total(self, values: Floats) -> float:
+        """The sum of a value for each row, times the prior weights."""
+        return values.sum() if self.weights is None else np.dot(values, self.weights)
+
+    @lazy
+    def offset(self) -> Floats | float:
+        return sum(map(self.numbers, self.design.offsets), 0.0)
+
+    def _fill(self, term: TermColumns, out: Floats, shifts: Floats) -> None:
+        if term.codings == (None,):
+            for position in range(len(out)):
+                column = self._scaled(term.variables[0], position)
+                np.subtract(column, shifts[position], out=out[position], dtype=float)
+            return
+        product = None
+        for label, coding in zip(term.variables, term.codings):
+            if coding:
+                part = coding.columns.take(self.codes(label), axis=1)
+            else:
+                count = len(self.layout.measures[label].names)
+                part = np.array([self._scaled(label, j) for j in range(count)], dtype=float)
+            product = part if product is None else (part[:, None] * product).reshape(-1, self.size)
+        np.subtract(product, shifts[:, None], out=out)  # type: ignore[arg-type]
+
+    @lazy
+    def _dense_and_spare(self) -> Floats:
+        layout = self.layout
+        rows = self._buffer[: (layout.dense_width + 1) * self.size].reshape(-1, self.size)
+        rows[: int(layout.intercept)] = 1
+        for term, place, span in layout.dense_terms:
+            self._fill(term, rows[place], layout.shifts[span])
+        return rows
+
+    def matrix(self, shifted: bool = True) -> Floats:
+        """All columns, dense. Valid until the next call of `cross_products`."""
+        layout = self.layout
+        if shifted and not layout.coded_terms:
+            return self._dense_and_spare[:-1]
+        matrix = np.ones((layout.width, self.size))
+        for term, span in zip(layout.terms, layout.spans):
+            self._fill(term, matrix[span], layout.shifts[span] * shifted)
+        return matrix
+
+    @lazy
+    def _strands(self) -> list[tuple[Ints, Any]]:
+        """The cell of each row in each strand, and the number that it holds there."""
+        strands = []
+        for strand in self.layout.strands:
+            cells = self.codes(strand.factors[-1][0]).astype(np.intp)
+            for label, levels in strand.factors[-2::-1]:
+                cells = cells * levels + self.codes(label)
+            numbers = [np.asarray(self._scaled(*column), dtype=float) for column in strand.numbers]
+            strands.append((cells, math.prod(numbers) if numbers else None))
+        return strands
+
+    def times(self, coefficients: Floats) -> Floats:
+        """X b for a vector b, or one row of the result for each column of a matrix."""
+        k = self.layout.dense_width
+        expanded = self.layout.expand(coefficients)
+        result = np.dot(expanded[:k].T, self._dense_and_spare[:-1])
+        for strand, (cells, numbers) in zip(self.layout.strands, self._strands):
+            result += _product(expanded[k:][strand.cells].T.take(cells, axis=-1), numbers)
+        return result
+
+    def linear_predictor(self, coefficients: Floats) -> Floats:
+        eta = self.times(coefficients)
+        return eta + self.offset if self.design.offsets else eta
+
+    def project(self, values: Floats) -> Floats:
+        """X'v for a vector v, or one column of the result for each row of a matrix."""
+        dense = np.dot(self._dense_and_spare[:-1], values.T)
+        if not self.layout.coded_terms:
+            return dense
+        return self.layout.expansion @ np.concatenate([dense, self._cells(None) @ values.T])
+
+    def _cells(self, root_weights: Floats | None) -> Any:
+        """The strands as one sparse matrix of cells × rows."""
+        count = len(self._strands)
+        places, entries = np.empty((self.size, count), np.int32), np.empty((self.size, count))
+        for i, (strand, (cells, numbers)) in enumerate(zip(self.layout.strands, self._strands)):
+            places[:, i] = cells + strand.cells.start
+            entries[:, i] = 1 if (entry := _product(numbers, root_weights)) is None else entry
+        starts = np.arange(0, places.size + 1, count, dtype=np.int32)
+        shape = (self.layout.strands[-1].cells.stop, self.size)
+        return sparse.csc_array((entries.ravel(), places.ravel(), starts), shape)
+
+    def cross_products(
+        self, root_weights: Floats | None, extra: Sequence[Floats] = (), last_use: bool = True
+    ) -> Products:
+        """[X, extra]' W [X, extra], which `Layout.assemble` completes once the blocks are added."""
+        rows = self._dense_and_spare
+        if len(extra) > 1:
+            rows = np.vstack([rows[:-1], *extra])
+        elif len(extra):
+            rows[-1] = extra[0]
+        else:
+            rows = rows[:-1]
+        if root_weights is not None:
+            rows = np.multiply(rows, root_weights, out=rows if last_use else None)
+            if last_use:
+                del self._dense_and_spare
+        dense = np.dot(rows, rows.T)
+        if not self.layout.coded_terms:
+            return Products(dense)
+        weights = _product(root_weights, root_weights)
+        pairs = tuple(self._pair(a, b, weights) for a, b in self.layout.strand_pairs)
+        return Products(dense, self._cells(root_weights) @ rows.T, pairs)
+
+    def _pair(self, a: int, b: int, weights: Floats | None) -> Floats:
+        first, second = self.layout.strands[a], self.layout.strands[b]
+        (cells, numbers), (other_cells, other_numbers) = self._strands[a], self._strands[b]
+        entries = _product(_product(numbers, other_numbers), weights)
+        height, width = (strand.cells.stop - strand.cells.start for strand in (first, second))
+        if first.factors == second.factors:
+            return np.bincount(cells, entries, height)
+        return np.bincount(cells * width + other_cells, entries, height * width).reshape(
+            height, width
+        )
+
+    def quadratic(self, form: "QuadraticForm") -> Floats:
+        """‖A'x‖² for each row x. Leverage and the variance of a prediction are both this."""
+        if form.by_cell is None:
+            return column_squares(np.dot(form.root.T, self.matrix()))
+        k, dense = self.layout.dense_width, self._dense_and_spare[:-1]
+        mixed = np.dot(form.by_cell[:k, :k], dense)
+        result = np.zeros(self.size)
+        for strand, (cells, numbers) in zip(self.layout.strands, self._strands):
+            mixed += _product(
+                2 * form.by_cell[:k, k:][:, strand.cells].take(cells, axis=1), numbers
+            )
+        for a, b in self.layout.strand_pairs:
+            table = form.by_cell[k:, k:][self.layout.strands[a].cells, self.layout.strands[b].cells]
+            (cells, numbers), (other_cells, other_numbers) = self._strands[a], self._strands[b]
+            entries = _product(table[cells, other_cells], _product(numbers, other_numbers))
+            result += entries if a == b else 2 * entries
+        return result + np.einsum("ij,ij->j", mixed, dense)
+
+
+class QuadraticForm:
+    """A A', prepared once for all blocks. Multiplied out by cell, unless that loses digits."""
+
+    def __init__(self, design: Design, root: Floats, is_delicate: bool) -> None:
+        self.root, self.by_cell = root, None
+        if design.layout.coded_terms and not is_delicate:
+            expanded = design.layout.expand(root)
+            self.by_cell = np.dot(expanded, expanded.T)
+
+
+def _product(a: Any, b: Any) -> Any:
+    """A product in which None stands for 1."""
+    return b if a is None else a if b is None else a * b

@@ -1,0 +1,106 @@
+"""The variables of one table, and which of its rows a model uses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..errors import DataError
+from ..formula.values import Factor, Instant, Logical, Matrix, Value, as_labels, is_missing
+from ..numerics import parallel
+from ..numerics.arrays import Array, Floats, Ints, Mask
+from .tables import Table
+
+Result = TypeVar("Result")
+Variable = Factor | Matrix
+
+_SCAN_ROWS = 65_536
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Variables span the whole table. Rows are picked from them a block at a time."""
+
+    table: Table
+    variables: dict[str, Variable]
+    chosen: Ints | None  # positions in the subset; None for all rows
+    complete: Mask | None  # which of the chosen have no gaps; None for all
+    positions: Ints | None  # of the rows in use
+    gaps: dict[str, Mask] = field(default_factory=dict)
+    # Numeric columns that may hold infinite or extreme values, by label and position.
+    unusual: frozenset[tuple[str, int]] = frozenset()
+
+    @property
+    def size(self) -> int:
+        return self.table.size if self.positions is None else len(self.positions)
+
+    def used(self, column: Array, rows: Any = slice(None)) -> Array:
+        return column[rows] if self.positions is None else column[self.positions[rows]]
+
+    def label(self, row: int) -> Any:
+        label = self.table.index[row if self.positions is None else self.positions[row]]
+        return label.item() if isinstance(label, np.generic) else label
+
+    def index(self, positions: Ints | None) -> Any:
+        return self.table.index.view() if positions is None else self.table.index[positions]
+
+    def with_values(self, values: dict[str, Value]) -> "Chunk":
+        added = {label: as_variable(value) for label, value in values.items()}
+        return replace(self, variables=self.variables | added)
+
+    def fold(self, function: Callable[["Chunk"], Result]) -> Result:
+        return function(self)
+
+
+def as_variable(value: Value) -> Variable:
+    if isinstance(value, np.ndarray):
+        return Matrix((value,), ("",))
+    if isinstance(value, Instant):
+        return Matrix((value.values,), ("",))
+    return as_labels(value) if isinstance(value, Logical) else value
+
+
+def make_chunk(table: Table, values: dict[str, Value], chosen: Ints | None = None) -> Chunk:
+    """Apply the subset, be it positions or the variable "(subset)", and drop incomplete rows."""
+    variables = {label: as_variable(value) for label, value in values.items()}
+    if "(subset)" in variables:
+        if not isinstance(condition := values["(subset)"], Logical):
+            raise DataError('A subset given as text must be a condition, such as "Year < 2005".')
+        chosen = np.flatnonzero(condition.values == 1)
+        del variables["(subset)"]
+    unusual = _unusual_columns(variables, table.size)
+    suspects = {label for label, _ in unusual}
+    gaps = {}
+    for label, variable in variables.items():
+        if variable.codes.min(initial=0) < 0 if isinstance(variable, Factor) else label in suspects:
+            missing = is_missing(variable) if chosen is None else is_missing(variable)[chosen]
+            if missing.any():
+                gaps[label] = missing
+    if not gaps:
+        return Chunk(table, variables, chosen, None, chosen, gaps, unusual)
+    complete = ~parallel.merge_all(gaps.values())
+    positions = np.flatnonzero(complete) if chosen is None else chosen[complete]
+    return Chunk(table, variables, chosen, complete, positions, gaps, unusual)
+
+
+def _unusual_columns(variables: dict[str, Variable], size: int) -> frozenset[tuple[str, int]]:
+    """One quick pass: an ordinary sum of squares rules out NaN, infinity and extreme units."""
+    columns = {
+        (label, position): column
+        for label, variable in variables.items()
+        if isinstance(variable, Matrix)
+        for position, column in enumerate(variable.columns)
+        if column.dtype.kind == "f"
+    }
+
+    def squares(share: slice) -> Floats:
+        return parallel.merge_all(
+            np.array([np.dot(part := column[rows], part) for column in columns.values()], float)
+            for rows in parallel.slices(share.start, share.stop, _SCAN_ROWS)
+        )
+
+    totals = parallel.merge_all(parallel.each(squares, parallel.shares(size, _SCAN_ROWS)))
+    return frozenset(
+        key for key, total in zip(columns, totals.tolist()) if not 1e-60 < total < 1e60
+    )

@@ -1,0 +1,198 @@
+"""The frozen design: everything needed to turn a row of any table into a row of X."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from ..errors import DataError, FormulaError, listing, quoted, suggestion
+from ..formula.contrasts import Coding, contrast_coding, dummies
+from ..formula.limits import MAX_COLUMNS
+from ..formula.syntax import backticked
+from ..formula.terms import Term, Terms, uses_contrasts
+from ..formula.values import Factor, Matrix
+from ..numerics.lazy import lazy
+from .chunks import Chunk
+from .layout import Layout, Measures, TermColumns
+from .recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    levels: tuple[str, ...]
+    ordered: bool
+    is_logical: bool
+    contrast: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    formula: Terms
+    recipe: Recipe
+    variables: dict[str, Categories | Measures]
+    terms: tuple[TermColumns, ...]
+    intercept: bool
+    offsets: tuple[str, ...]
+    keeps_codes: bool  # whether wide factor terms stay as codes, which pays only on many rows
+
+    @lazy
+    def layout(self) -> Layout:
+        measures = {k: v for k, v in self.variables.items() if isinstance(v, Measures)}
+        return Layout(self.terms, self.intercept, measures, self.keeps_codes)
+
+    @lazy
+    def names(self) -> list[str]:
+        return ["(Intercept)"] * self.intercept + [n for term in self.terms for n in term.names]
+
+    @lazy
+    def _labels(self) -> pd.Index:
+        return pd.Index(self.names, dtype=object)
+
+    @property
+    def labels(self) -> pd.Index:
+        """The names as an index of its own, which the caller may rename."""
+        return self._labels.view()
+
+    @lazy
+    def prediction_recipe(self) -> Recipe:
+        return self.recipe.only([*self.predictors, *self.offsets])
+
+    @lazy
+    def recipe_with_response(self) -> Recipe:
+        return self.recipe.only([self.response, *self.predictors, *self.offsets])
+
+    @property
+    def response(self) -> str:
+        assert self.formula.response is not None
+        return self.formula.response
+
+    @property
+    def classes(self) -> tuple[str, ...] | None:
+        """The levels of a categorical response."""
+        response = self.variables[self.response]
+        return response.levels if isinstance(response, Categories) else None
+
+    @property
+    def predictors(self) -> list[str]:
+        return list(dict.fromkeys(label for term in self.formula.terms for label in term))
+
+    @property
+    def is_weighted(self) -> bool:
+        return "(weights)" in self.variables
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether rows are weighted, if only by their binomial trials."""
+        response = self.variables.get(self.formula.response or "")
+        return self.is_weighted or (isinstance(response, Measures) and len(response.names) == 2)
+
+    def columns_of(self, terms: Iterable[int]) -> list[int]:
+        """The columns of the intercept and of some terms."""
+        spans = self.layout.spans
+        return [0] * self.intercept + [
+            j for t in terms for j in range(spans[t].start, spans[t].stop)
+        ]
+
+    def with_terms(self, terms: Iterable[int]) -> "Design":
+        return replace(self, terms=tuple(self.terms[t] for t in terms))
+
+    def conform(self, chunk: Chunk) -> Chunk:
+        """Recode factors to the design's levels, refusing any other."""
+        recoded = {}
+        for label, variable in chunk.variables.items():
+            known = self.variables.get(label)
+            if isinstance(known, Categories) and isinstance(variable, Factor):
+                if variable.levels != known.levels:
+                    recoded[label] = _recoded(label, variable, known.levels, chunk)
+            elif known is not None and (
+                not isinstance(variable, Matrix)
+                or not isinstance(known, Measures)
+                or len(variable.columns) != len(known.names)
+            ):
+                raise DataError(f"{label} has another type than when the model was fitted.")
+        return replace(chunk, variables=chunk.variables | recoded) if recoded else chunk
+
+
+def _recoded(label: str, factor: Factor, levels: tuple[str, ...], chunk: Chunk) -> Factor:
+    result = factor.with_levels(levels)
+    if (unseen := chunk.used(result.codes) < 0).any():
+        new = [factor.levels[code] for code in sorted(set(chunk.used(factor.codes)[unseen]))]
+        raise DataError(
+            f"{label} has the level {quoted(new)}, first in row {chunk.label(int(unseen.argmax()))}, "
+            f"which the model has not seen. Its levels are {quoted(levels)}."
+        )
+    return result
+
+
+def code_terms(
+    terms: Sequence[Term],
+    intercept: bool,
+    variables: Mapping[str, Categories | Measures],
+    contrasts: Mapping[str, Any],
+) -> tuple[TermColumns, ...]:
+    in_model = {label: variables[label] for term in terms for label in term}
+    factors = {label: v for label, v in in_model.items() if isinstance(v, Categories)}
+    chosen = _chosen_contrasts(contrasts, factors)
+    flags = uses_contrasts(terms, intercept, factors)
+    _check_width(terms, flags, variables)
+
+    def coding(label: str, with_contrasts: bool) -> Coding:
+        factor = factors[label]
+        if len(factor.levels) < 2:
+            raise DataError(
+                f"{label} has only the level {quoted(factor.levels)} in the rows used, so it has "
+                "no effect to estimate. Leave it out of the formula."
+            )
+        if not with_contrasts:
+            return dummies(factor.levels)
+        contrast = chosen.get(label, factor.contrast)
+        default = "poly" if factor.ordered else "treatment"
+        return contrast_coding(label, factor.levels, default if contrast is None else contrast)
+
+    def columns(term: Term, flag: dict[str, bool]) -> TermColumns:
+        codings = tuple(coding(label, flag[label]) if label in flag else None for label in term)
+        names = []
+        for label, part in zip(term, codings):
+            suffixes = (part or variables[label]).names  # type: ignore[union-attr]
+            is_plain = part is None and len(suffixes) == 1
+            names.append([label] if is_plain else [label + suffix for suffix in suffixes])
+        if len(names) == 1:
+            return TermColumns(term, codings, tuple(names[0]))
+        combinations = itertools.product(*reversed(names))
+        return TermColumns(term, codings, tuple(":".join(reversed(c)) for c in combinations))
+
+    return tuple(map(columns, terms, flags))
+
+
+def _chosen_contrasts(contrasts: Mapping[str, Any], factors: Collection[str]) -> dict[str, Any]:
+    chosen = {}
+    for name, contrast in contrasts.items():
+        label = name if name in factors else backticked(name)
+        if label not in factors:
+            raise FormulaError(
+                f"contrasts names {name}, which is not a factor of the model."
+                f"{suggestion(name, factors)} Its factors are: {listing(factors) or 'none'}."
+            )
+        chosen[label] = contrast
+    return chosen
+
+
+def _check_width(
+    terms: Sequence[Term],
+    flags: list[dict[str, bool]],
+    variables: Mapping[str, Categories | Measures],
+) -> None:
+    def width(label: str, flag: dict[str, bool]) -> int:
+        known = variables[label]
+        return len(known.names) if isinstance(known, Measures) else len(known.levels) - flag[label]
+
+    widths = [math.prod([width(label, flag) for label in term]) for term, flag in zip(terms, flags)]
+    if sum(widths) > MAX_COLUMNS:
+        widest = ":".join(terms[widths.index(max(widths))])
+        raise DataError(
+            f"The design has {sum(widths):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            f"{widest} alone has {max(widths):,}. Merge rare levels, or cross fewer factors."
+        )

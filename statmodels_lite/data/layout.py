@@ -1,0 +1,218 @@
+"""Where each column of X lives in a block, and the coordinates in which fits are computed.
+
+Fits use working columns, x / unit - shift: the shift keeps the digits of a column that lies far
+from zero, and the unit, a power of two, keeps extreme values from overflowing.
+
+Most columns are dense rows of a buffer. A wide factor term is instead a "strand": a cell code for
+each row, perhaps times a number. Sums are gathered by cell, and the contrasts are applied to
+those few sums by the sparse matrix `expansion`, never to the rows.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..formula.contrasts import Coding
+from ..numerics.arrays import Floats
+from ..numerics.lazy import lazy
+
+_FEWEST_CODED_COLUMNS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    """For each column of a numeric variable: a typical value and range, in its unit."""
+
+    names: tuple[str, ...]
+    centres: tuple[float, ...]
+    spans: tuple[float, ...]
+    units: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class TermColumns:
+    """Products of one column from each variable, the first varying fastest."""
+
+    variables: tuple[str, ...]
+    codings: tuple[Coding | None, ...]  # None for a numeric variable
+    names: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        return ":".join(self.variables)
+
+    @property
+    def factors(self) -> tuple[tuple[str, int], ...]:
+        return tuple((v, c.levels) for v, c in zip(self.variables, self.codings) if c)
+
+
+class Strand(NamedTuple):
+    factors: tuple[tuple[str, int], ...]  # label and number of levels
+    numbers: tuple[tuple[str, int], ...]  # label and column
+    cells: slice  # among the cells of all strands
+
+
+class Products(NamedTuple):
+    """Cross-products of the dense rows, of the cells with those, and of each pair of strands."""
+
+    dense: Floats
+    mixed: Floats | None = None
+    pairs: tuple[Floats, ...] = ()
+
+
+class Layout:
+    def __init__(
+        self,
+        terms: tuple[TermColumns, ...],
+        intercept: bool,
+        measures: Mapping[str, Measures],
+        keeps_codes: bool,
+    ) -> None:
+        self.terms, self.intercept, self.measures = terms, intercept, measures
+        self.spans: list[slice] = []  # each term's columns
+        self.dense_terms: list[
+            tuple[TermColumns, slice, slice]
+        ] = []  # with buffer rows and columns
+        self.coded_terms: list[tuple[TermColumns, slice]] = []
+        self.width = self.dense_width = int(intercept)
+        shifts = [0.0] * intercept
+        for term in terms:
+            size = len(term.names)
+            self.spans.append(span := slice(self.width, self.width + size))
+            self.width += size
+            is_numeric = not any(term.codings)
+            shifts += self._across(term, "centres") if is_numeric and intercept else [0.0] * size
+            if keeps_codes and not is_numeric and self._cell_columns(term) >= _FEWEST_CODED_COLUMNS:
+                self.coded_terms.append((term, span))
+            else:
+                self.dense_terms.append(
+                    (term, slice(self.dense_width, self.dense_width + size), span)
+                )
+                self.dense_width += size
+        self.shifts = np.array(shifts, dtype=float)
+        self.is_scaled = any(unit != 1 for m in measures.values() for unit in m.units)
+
+    @staticmethod
+    def _cell_columns(term: TermColumns) -> int:
+        return math.prod(len(coding.names) for coding in term.codings if coding)
+
+    def _across(self, term: TermColumns, quantity: Any) -> list[float]:
+        """For each of a term's columns, the product of a quantity over its numeric variables."""
+        result = [1.0]
+        for label, coding in zip(term.variables, term.codings):
+            if coding:
+                result = result * len(coding.names)
+                continue
+            measures = self.measures[label]
+            values = quantity(measures) if callable(quantity) else getattr(measures, quantity)
+            result = [a * b for b in values for a in result]
+        return result
+
+    def _per_column(self, quantity: Any) -> Floats:
+        values = [x for term in self.terms for x in self._across(term, quantity)]
+        return np.array([1.0] * self.intercept + values)
+
+    @lazy
+    def units(self) -> Floats:
+        return self._per_column("units") if self.is_scaled else np.ones(self.width)
+
+    @lazy
+    def spreads(self) -> Floats:
+        """Roughly how far each working column ranges."""
+        return self._per_column(lambda m: [s or abs(c) or 1 for s, c in zip(m.spans, m.centres)])
+
+    @lazy
+    def varying_shares(self) -> Floats:
+        """The share of each raw column's size that is variation and not offset."""
+        return self._per_column(
+            lambda m: [s / abs(c) if 0 < s < abs(c) else 1 for s, c in zip(m.spans, m.centres)]
+        )
+
+    def unshifted(self, coefficients: Floats) -> Floats:
+        """Coefficients of the working columns (first axis), for the columns without their shift."""
+        result = np.array(coefficients)
+        if self.intercept:
+            result[0] -= self.shifts @ coefficients
+        return result
+
+    def to_raw(self, coefficients: Floats) -> Floats:
+        result = self.unshifted(coefficients)
+        return (result.T / self.units).T if self.is_scaled else result
+
+    def to_working(self, coefficients: Floats) -> Floats:
+        result = (coefficients.T * self.units).T
+        if self.intercept:
+            result[0] += self.shifts @ result
+        return result
+
+    def _numeric_columns(self, term: TermColumns) -> list[tuple[tuple[str, int], ...]]:
+        labels = [label for label, coding in zip(term.variables, term.codings) if not coding]
+        choices = [[(v, j) for j in range(len(self.measures[v].names))] for v in reversed(labels)]
+        return list(itertools.product(*choices))
+
+    @lazy
+    def strands(self) -> list[Strand]:
+        strands, start = [], 0
+        for term, _ in self.coded_terms:
+            cells = math.prod(levels for _, levels in term.factors)
+            for numbers in self._numeric_columns(term):
+                strands.append(Strand(term.factors, numbers, slice(start, start + cells)))
+                start += cells
+        return strands
+
+    @lazy
+    def strand_pairs(self) -> list[tuple[int, int]]:
+        return list(itertools.combinations_with_replacement(range(len(self.strands)), 2))
+
+    @lazy
+    def expansion(self) -> Any:
+        """Columns × (dense rows, then cells): how each column of X is made of those."""
+        identity = sparse.eye_array(self.dense_width)
+        parts = [identity, *(self._cell_coding(term).T for term, _ in self.coded_terms)]
+        spans = [span for *_, span in [*self.dense_terms, *self.coded_terms]]
+        columns = np.r_[: int(self.intercept), *spans]
+        return sparse.block_diag(parts, format="csr")[np.argsort(columns)]
+
+    def _cell_coding(self, term: TermColumns) -> Any:
+        parts = [
+            coding.as_sparse() if coding else sparse.eye_array(len(self.measures[label].names))
+            for label, coding in zip(term.variables[::-1], term.codings[::-1])
+        ]
+        product = reduce(lambda a, b: sparse.kron(a, b, format="csr"), parts).tocsr()
+        # Reorder its rows so that the factors vary fastest, and each strand is in one piece.
+        axes = np.argsort([coding is not None for coding in term.codings[::-1]], kind="stable")
+        order = np.arange(product.shape[0]).reshape([part.shape[0] for part in parts])
+        return product[order.transpose(axes).ravel()]
+
+    def expand(self, coefficients: Floats) -> Floats:
+        """Coefficients of the columns (first axis), as those of the dense rows and the cells."""
+        return self._contraction @ coefficients if self.coded_terms else coefficients
+
+    @lazy
+    def _contraction(self) -> Any:
+        return self.expansion.T.tocsr()
+
+    def assemble(self, products: Products) -> Floats:
+        """The cross-products of the columns of X, followed by those of any extra rows."""
+        if products.mixed is None:
+            return products.dense
+        k, cells = self.dense_width, len(products.mixed)
+        own = np.zeros((k + cells, k + cells))
+        own[:k, :k], own[k:, :k] = products.dense[:k, :k], products.mixed[:, :k]
+        own[:k, k:] = products.mixed[:, :k].T
+        for (a, b), table in zip(self.strand_pairs, products.pairs):
+            first, second = self.strands[a].cells, self.strands[b].cells
+            for rows, columns, values in ((first, second, table), (second, first, table.T)):
+                if table.ndim == 1:
+                    np.fill_diagonal(own[k:, k:][rows, columns], values)
+                else:
+                    own[k:, k:][rows, columns] = values
+        side = self.expansion @ np.vstack([products.dense[:k, k:], products.mixed[:, k:]])
+        body = self.expansion @ (self.expansion @ own).T
+        return np.block([[body, side], [side.T, products.dense[k:, k:]]])

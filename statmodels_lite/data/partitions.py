@@ -1,0 +1,118 @@
+"""Dask frames: each partition is a table. This is the only file that knows Dask."""
+
+import io
+import pickle
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..numerics import parallel
+from ..numerics.lazy import lazy
+from ..numerics.progress import progress_bar
+from .tables import Table, in_memory
+
+_FAN_IN = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions:
+    frame: Any
+
+    @lazy
+    def _columns(self) -> dict[str, Any]:
+        return {str(name): name for name in self.frame.columns}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._columns)
+
+    def has(self, name: str) -> bool:
+        return name in self._columns
+
+    def is_numeric(self, name: str) -> bool:
+        return self.frame.dtypes[self._columns[name]].kind in "iuf"
+
+    def empty(self, names: Iterable[str]) -> Any:
+        """A pandas frame with these columns and no rows."""
+        return self._only(names)._meta
+
+    def _only(self, names: Iterable[str]) -> Any:
+        return self.frame[[self._columns[name] for name in list(names) or self.names[:1]]]
+
+    def fold(self, names: Iterable[str], function: Callable[[Table], Any]) -> Any:
+        """Merge the function of each partition in a tree, on the active scheduler."""
+        from dask import delayed
+
+        task = delayed(_Task(function), name="statmodels-lite", traverse=False, pure=False)
+        level = [task(partition) for partition in self._only(names).to_delayed()]
+        first_merges = level = _merged(level)
+        while len(level) > 1:
+            level = _merged(level)
+        return _compute(level[0], first_merges)
+
+    def map(self, names: Iterable[str], function: Callable[[Table], Any], meta: Any) -> Any:
+        return self._only(names).map_partitions(
+            _Task(function, meta), meta=meta, enforce_metadata=False
+        )
+
+
+def _merged(results: Sequence[Any]) -> list[Any]:
+    from dask import delayed
+
+    starts = range(0, len(results), _FAN_IN)
+    return [delayed(parallel.merge_all)(results[start : start + _FAN_IN]) for start in starts]
+
+
+def _compute(result: Any, milestones: Sequence[Any]) -> Any:
+    from dask.base import get_scheduler
+
+    client = getattr(get_scheduler(), "__self__", None)
+    with progress_bar("Pass over the partitions", len(milestones)) as bar:
+        if hasattr(client, "as_current"):
+            from distributed import as_completed
+
+            final, *steps = client.compute([result, *milestones], optimize_graph=False)  # type: ignore[union-attr]
+            for _ in as_completed([_pop(steps) for _ in milestones]):
+                bar.update()
+            return final.result()
+        keys = {milestone.key for milestone in milestones}
+        after_task = (None, None, None, lambda key, *_: bar.update(key in keys), None)
+        with parallel.one_blas_thread():
+            return result.compute(callbacks=[after_task], optimize_graph=False)
+
+
+def _pop(futures: list[Any]) -> Any:
+    """Hand over the only reference, so that the cluster frees each sum once it is merged."""
+    return futures.pop()
+
+
+class _Task:
+    """A function of a table, packed once and without any Dask frame that its closure holds."""
+
+    def __init__(self, function: Callable[[Table], Any], if_empty: Any = None) -> None:
+        from cloudpickle import Pickler  # type: ignore[import-untyped]
+
+        class WithoutFrames(Pickler):  # type: ignore[misc]
+            def reducer_override(self, value: Any) -> Any:
+                if isinstance(value, Partitions):
+                    return Partitions, (None,)
+                return super().reducer_override(value)
+
+        WithoutFrames(stream := io.BytesIO()).dump(function)
+        self.packed, self.if_empty = stream.getvalue(), if_empty
+
+    def __call__(self, partition: Any) -> Any:
+        if not len(partition):
+            return self.if_empty
+        with parallel.as_worker(), parallel.one_blas_thread():
+            return pickle.loads(self.packed)(in_memory(partition, keep=False))
+
+
+def as_table(data: Any, keep: bool = True) -> Table | Partitions:
+    if isinstance(data, Table | Partitions):
+        return data
+    dask = sys.modules.get("dask.dataframe")
+    if dask and isinstance(data, dask.DataFrame):
+        return Partitions(data.copy())
+    return in_memory(data, keep)

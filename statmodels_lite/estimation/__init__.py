@@ -1,0 +1,1 @@
+"""Passes over the rows that return plain records of estimates."""

@@ -1,0 +1,152 @@
+"""Two routes to the triangular factor of a weighted design.
+
+Cross-products are fast but square the condition number, so their factor is used only where it
+shows that enough digits survive. Otherwise the blocks are reduced by Householder reflections.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.blocks import Block, QuadraticForm
+from ..data.design import Design
+from ..data.layout import Products
+from ..data.rows import Rows
+from ..errors import DataError, listing
+from ..numerics import triangular
+from ..numerics.arrays import Floats, Ints, column_squares
+from ..numerics.lazy import lazy
+from ..numerics.triangular import Reduced, Triangle
+
+# Gives a block's root weights, and the responses to regress on the design.
+Weighting = Callable[[Block], tuple[Floats | None, Sequence[Floats]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Decomposition:
+    design: Design
+    triangle: Triangle
+    effects: Floats  # rank × responses: Q'y
+    residual: Floats  # responses × responses: the cross-products of their residuals
+    is_delicate: bool  # whether cross-products of this design lose too many digits
+
+    @lazy
+    def _form(self) -> QuadraticForm:
+        return QuadraticForm(self.design, self.triangle.inverse, self.is_delicate)
+
+    def unscaled_variance(self, block: Block) -> Floats:
+        """x'(X'WX)⁻¹x for each row. Times the row's weight, it is the leverage."""
+        return block.quadratic(self._form)
+
+    def whiten(self, block: Block) -> Floats:
+        """The block in coordinates that make X'WX the identity."""
+        return np.dot(self.triangle.inverse.T, block.matrix())
+
+    def products(self, block: Block, root_weights: Floats | None) -> Products:
+        """A block's share of `whitened`."""
+        if not self.is_delicate:
+            return block.cross_products(root_weights, last_use=False)
+        rows = self.whiten(block) * (1 if root_weights is None else root_weights)
+        return Products(np.dot(rows, rows.T))
+
+    def whitened(self, products: Products) -> Floats:
+        """X'VX for other weights V, in the coordinates of `whiten`."""
+        if self.is_delicate:
+            return products.dense
+        return (
+            self.triangle.inverse.T @ self.design.layout.assemble(products) @ self.triangle.inverse
+        )
+
+    def dependencies(self, names: Sequence[str] | None = None) -> str:
+        """A clause for each aliased column, naming the columns that it depends on."""
+        return describe_aliasing(self.triangle, names or self.design.names, self.design.intercept)
+
+
+def describe_aliasing(triangle: Triangle, names: Sequence[str], intercept: bool) -> str:
+    norms, clauses = np.sqrt(column_squares(triangle.root)), []
+    for column, vector in zip(triangle.aliased, triangle.null_space.T):
+        involved = np.flatnonzero(np.abs(vector) * norms > 1e-6 * norms[column])
+        others = [names[j] for j in involved if j != column and j >= intercept]
+        cause = f"depends linearly on {listing(others)}" if others else "is constant"
+        clauses.append(f"{names[column]} {cause}")
+    return "; ".join(clauses[:6]) + (f"; and {len(clauses) - 6} more" if len(clauses) > 6 else "")
+
+
+def tolerated_inflation(rows: Rows, exacting: bool = False) -> float:
+    """How far rounding may be magnified. The costlier the careful route, the more."""
+    work = rows.size * rows.design.layout.width**2
+    return 1e3 if exacting and work < 1e8 else 1e6 if work < 3e10 else 1e11
+
+
+def decompose(
+    rows: Rows,
+    weighting: Weighting,
+    products: Products | None = None,
+    aliased: Ints | None = None,
+    exacting: bool = False,
+) -> Decomposition:
+    """Factor the design. `products` saves the first pass, and `aliased` settles the rank."""
+    design, layout = rows.design, rows.design.layout
+    width = layout.width
+    gram = layout.assemble(products or rows.fold(lambda b: b.cross_products(*weighting(b))))
+    squares = gram.diagonal()[:width]
+    if not np.isfinite(gram.trace()):
+        raise DataError("The sums of squares overflow. Express the largest values in larger units.")
+    norms = np.sqrt(squares)
+    sizes = norms + np.abs(layout.shifts) * norms[:1]
+    floors = np.maximum(triangular.GRAM_TOLERANCE * norms, triangular.negligible(0 * norms, sizes))
+    if aliased is not None:
+        floors[aliased] = np.inf
+    triangle = triangular.from_cross_products(gram[:width, :width], floors)
+
+    def limits() -> tuple[Floats, Floats]:
+        if aliased is not None:
+            return np.where(np.isinf(floors), np.inf, 0), np.zeros(width)
+        centred = (
+            np.sqrt(np.abs(squares - gram[0, :width] ** 2 / squares[0]))
+            if design.intercept
+            else norms
+        )
+        return np.minimum(centred, sizes * layout.varying_shares), sizes
+
+    if triangle.inflation <= tolerated_inflation(rows, exacting) and (
+        triangle.rank == width - (0 if aliased is None else len(aliased))
+        or (aliased is None and _are_aliased(rows, weighting, triangle, *limits()))
+    ):
+        effects = triangle.rotate(gram[:width, width:])
+        return Decomposition(
+            design, triangle, effects, gram[width:, width:] - effects.T @ effects, False
+        )
+
+    def reduced(block: Block) -> Reduced:
+        root, responses = weighting(block)
+        return Reduced.of(
+            (np.vstack([block.matrix(), *responses]) * (1 if root is None else root)).T
+        )
+
+    triangle, rotated = triangular.from_rows(rows.fold(reduced, width).rows, *limits())
+    effects, rest = rotated[: triangle.rank], rotated[triangle.rank :]
+    return Decomposition(design, triangle, effects, rest.T @ rest, True)
+
+
+def _are_aliased(
+    rows: Rows, weighting: Weighting, triangle: Triangle, spreads: Floats, sizes: Floats
+) -> bool:
+    """Check on the rows what cross-products can only suggest: that the combinations vanish."""
+    doubtful = sizes[triangle.aliased] > 0
+    if not doubtful.any():
+        return True
+    vectors = triangle.null_space[:, doubtful]
+
+    def squares(block: Block) -> Floats:
+        root = weighting(block)[0]
+        return column_squares((block.times(vectors) * (1 if root is None else root)).T)
+
+    allowed = triangular.negligible(spreads[triangle.aliased[doubtful]], sizes @ np.abs(vectors))
+    width = rows.design.layout.dense_width + vectors.shape[1]
+    return bool((np.sqrt(rows.fold(squares, width)) <= allowed).all())
+
+
+def prior_root(block: Block) -> Floats | None:
+    return None if block.weights is None else np.sqrt(block.weights)

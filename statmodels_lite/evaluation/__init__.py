@@ -1,0 +1,1 @@
+"""Judging predictions: class scores, confusion, ROC and cross-validation."""

@@ -1,0 +1,1 @@
+"""R's formula language: syntax, terms and the evaluation of variables."""

@@ -1,0 +1,102 @@
+"""How the levels of a factor become columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.transforms.contrasts import HelmertContrasts, PolyContrasts, SumContrasts
+from scipy import sparse
+
+from ..errors import FormulaError, listing
+from ..numerics.arrays import Floats
+from ..numerics.lazy import lazy
+
+_MATRICES = {"sum": SumContrasts, "helmert": HelmertContrasts, "poly": PolyContrasts}
+CONTRASTS = ("treatment", "SAS", *_MATRICES)
+_MOST_POLYNOMIAL_LEVELS = 95
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Dummies for all levels but `omitted`, unless `given` holds a levels × columns matrix."""
+
+    levels: int
+    names: tuple[str, ...]
+    omitted: int | None = None
+    given: Floats | None = None
+
+    @lazy
+    def _picked(self) -> list[int]:
+        return [level for level in range(self.levels) if level != self.omitted]
+
+    @lazy
+    def columns(self) -> Floats:
+        """Columns × levels."""
+        return np.eye(self.levels)[self._picked] if self.given is None else self.given.T.copy()
+
+    def as_sparse(self) -> Any:
+        if self.given is None:
+            return sparse.eye_array(self.levels, format="csc")[:, self._picked]
+        return sparse.csc_array(self.given)
+
+
+def dummies(levels: Sequence[str], omitted: int | None = None) -> Coding:
+    names = tuple(level for code, level in enumerate(levels) if code != omitted)
+    return Coding(len(levels), names, omitted)
+
+
+@lru_cache(maxsize=32)
+def _named_matrix(name: str, size: int) -> Floats:
+    return np.array(_MATRICES[name]().get_coding_matrix(list(range(size))), dtype=float)
+
+
+def contrast_coding(label: str, levels: Sequence[str], contrast: Any) -> Coding:
+    """The coding for a contrast's name, the position of a baseline, or a matrix."""
+    size = len(levels)
+    if isinstance(contrast, int):
+        if not 0 <= contrast < size:
+            raise FormulaError(f"The base of {label} must be from 1 to its {size} levels.")
+        return dummies(levels, contrast)
+    if not isinstance(contrast, str):
+        return _matrix_coding(label, levels, contrast)
+    name = contrast.removeprefix("contr.")
+    if name not in CONTRASTS:
+        known = listing(f"contr.{name}" for name in CONTRASTS)
+        raise FormulaError(f"Unknown contrast {contrast!r} for {label}. Use {known} or a matrix.")
+    if name not in _MATRICES:
+        return dummies(levels, size - 1 if name == "SAS" else 0)
+    names = [str(i) for i in range(1, size)]
+    if name == "poly":
+        if size > _MOST_POLYNOMIAL_LEVELS:
+            raise FormulaError(
+                f"{label} has {size} ordered levels, too many for polynomial contrasts. "
+                f"Write factor({label}, ordered = FALSE)."
+            )
+        names = [".L", ".Q", ".C", *(f"^{i}" for i in range(4, size))][: size - 1]
+    return Coding(size, tuple(names), given=_named_matrix(name, size))
+
+
+def _matrix_coding(label: str, levels: Sequence[str], contrast: Any) -> Coding:
+    size, names = len(levels), []
+    if isinstance(contrast, pd.DataFrame):
+        if set(contrast.index) == set(levels):
+            contrast = contrast.loc[list(levels)]
+        if not isinstance(contrast.columns, pd.RangeIndex):
+            names = [str(name) for name in contrast.columns]
+    matrix = np.asarray(contrast)
+    if matrix.dtype.kind not in "biuf" or matrix.shape[:1] != (size,) or matrix.ndim > 2:
+        raise FormulaError(
+            f"The contrasts of {label} need a row of numbers for each of its {size} levels: "
+            f"{listing(levels)}."
+        )
+    matrix = matrix.astype(float).reshape(size, -1)[:, : size - 1]
+    given, spanned = matrix.shape[1], np.column_stack([np.ones(size), matrix])
+    if not np.isfinite(matrix).all() or np.linalg.matrix_rank(spanned) <= given:
+        raise FormulaError(f"The contrasts of {label} are missing, constant or collinear.")
+    # As in R, too few contrasts are completed by orthogonal ones.
+    matrix = np.column_stack([matrix, np.linalg.qr(spanned, mode="complete")[0][:, given + 1 :]])
+    names = names[:given] + [str(i + 1) for i in range(min(len(names), given), size - 1)]
+    return Coding(size, tuple(names), given=matrix)

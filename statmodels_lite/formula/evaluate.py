@@ -1,0 +1,130 @@
+"""Evaluate a variable by walking its tree over a table of known functions."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import FormulaError, ModelError, listing, suggestion
+from . import operators
+from .contrasts import CONTRASTS
+from .functions import FUNCTIONS
+from .learning import Memory
+from .syntax import Call, Chain, Expression, Name, Number, Text, Unary, deparse, names_in
+from .values import Factor, Logical, Value
+
+CONSTANTS: dict[str, Any] = {
+    **dict.fromkeys(["TRUE", "T"], Logical(np.array([True]))),
+    **dict.fromkeys(["FALSE", "F"], Logical(np.array([False]))),
+    "NA": Logical(np.array([np.nan])),
+    "Inf": np.array([np.inf]),
+    "pi": np.array([np.pi]),
+    "NULL": None,
+    **{spelt: Factor.of_text([name]) for name in CONTRASTS for spelt in (name, f"contr.{name}")},
+}
+_SIGNATURES = {name: inspect.signature(function) for name, function in FUNCTIONS.items()}
+LEARNERS = {name for name, signature in _SIGNATURES.items() if "memory" in signature.parameters}
+_IN_R = {
+    "Q": "Put the name in backticks.",
+    "Treatment": 'Write relevel(factor(x), ref = "level").',
+    "Sum": "Write C(x, contr.sum).",
+    "center": "Write scale(x, scale = FALSE).",
+    "standardize": "Write scale(x).",
+    "s": "For a smooth curve, write ns(x, df = 4).",
+}
+
+
+@dataclass
+class Scope:
+    columns: Mapping[str, Value]
+    env: Mapping[str, Any]  # values, and functions from values to a value
+    memory: Memory
+
+    def evaluate(self, node: Expression) -> Value:
+        match node:
+            case Name(name):
+                for names in (self.columns, self.env, CONSTANTS):
+                    if name in names and not callable(names[name]):
+                        return names[name]
+                raise FormulaError(f"{name!r} is not a column of the data.")
+            case Number(value):
+                return np.array([value])
+            case Text(text):
+                return Factor.of_text([text])
+            case Unary(operator, operand):
+                return operators.prefix(operator, self.evaluate(operand))
+            case Chain(symbols, operands):
+                result = self.evaluate(operands[0])
+                for symbol, operand in zip(symbols, operands[1:]):
+                    result = operators.infix(symbol, result, self.evaluate(operand))
+                return result
+        assert isinstance(node, Call)
+        return self._call(node)
+
+    def _call(self, call: Call) -> Value:
+        name = call.function.rpartition("::")[2]
+        is_own = callable(self.env.get(name))
+        if not is_own and name not in FUNCTIONS:
+            raise FormulaError(_unknown_function(name))
+        arguments = [(k, self.evaluate(node)) for k, node in zip(call.keywords, call.operands)]
+        if is_own:
+            return self.env[name](
+                *(v for k, v in arguments if not k), **dict(filter(_named, arguments))
+            )
+        if name == "cbind":  # names its columns after its arguments
+            arguments = [
+                (keyword or (node.name if isinstance(node, Name) else ""), value)
+                for (keyword, value), node in zip(arguments, call.operands)
+            ]
+            return FUNCTIONS[name](arguments)
+        reads_data = any(used in self.columns for used in names_in(call))
+        return _apply(name, arguments, self.memory if reads_data else Memory([]))
+
+
+def _named(argument: tuple[str, Value]) -> bool:
+    return bool(argument[0])
+
+
+def _unknown_function(name: str) -> str:
+    last = name.rpartition(".")[2]
+    if name.startswith(("np.", "numpy.", "math.")) and last in FUNCTIONS:
+        return f"formulas are written in R, so write {last}(...) for {name}(...)."
+    hint = f" {_IN_R[name]}" if name in _IN_R else suggestion(name, FUNCTIONS)
+    return f"unknown function {name}.{hint} Pass a function of your own as env={{{name!r}: ...}}."
+
+
+def _apply(name: str, arguments: list[tuple[str, Value]], memory: Memory) -> Value:
+    """Match arguments as R does: by name or the start of one, then the rest by position."""
+    function = FUNCTIONS[name]
+    signature = _SIGNATURES[name]
+    parameters = [p for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL]
+    known = {p.name.rstrip("_").replace("_", "."): p.name for p in parameters if p.name != "memory"}
+    named: dict[str, Any] = {"memory": memory} if name in LEARNERS else {}
+    for keyword, value in filter(_named, arguments):
+        wanted = keyword.lower().replace("_", ".")
+        matches = [wanted] if wanted in known else [key for key in known if key.startswith(wanted)]
+        if len(matches) != 1:
+            raise FormulaError(f"{name} has no argument {keyword}. It takes {listing(known)}.")
+        named[known[matches[0]]] = value
+    rest = [value for keyword, value in arguments if not keyword]
+    leading = []
+    for parameter in parameters:
+        if parameter.kind == parameter.POSITIONAL_OR_KEYWORD and rest:
+            leading.append(named.pop(parameter.name) if parameter.name in named else rest.pop(0))
+    try:
+        signature.bind(*leading, *rest, **named)
+    except TypeError as error:
+        raise FormulaError(f"{name} got the wrong arguments: {error}.") from None
+    return function(*leading, *rest, **named)
+
+
+def evaluate(node: Expression, scope: Scope) -> Value:
+    try:
+        value = scope.evaluate(node)
+        if value is None:
+            raise FormulaError("NULL is not a variable.")
+    except ModelError as error:
+        raise type(error)(f"In {deparse(node)[:200]}: {error}") from error.__cause__
+    return value

@@ -1,0 +1,206 @@
+"""Functions that make and rearrange factors."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import DataError, FormulaError, quoted
+from ...numerics.arrays import Floats, Ints
+from ..learning import Distinct, Memory
+from ..limits import MAX_COLUMNS, MAX_SEQUENCE
+from ..operators import check_lengths
+from ..values import (
+    Factor,
+    Logical,
+    Matrix,
+    Value,
+    as_labels,
+    distinct,
+    english_order,
+    labels_like,
+    length,
+    numbers,
+    relabelled,
+    scalar,
+    texts,
+    whole,
+)
+
+
+def as_factor(memory: Memory, x: Value) -> Factor:
+    if isinstance(x, Factor) and not x.is_text:
+        return x
+    if isinstance(x, Factor | Logical):
+        return _without_unused(memory, as_labels(x))
+    codes, here = distinct(x)
+    known = memory.recall(lambda: Distinct(here)).values
+    # New data may hold the same numbers in another dtype, so they are matched as numbers.
+    unseen = np.setdiff1d(here, known) if here is not known else here[:0]
+    labels = labels_like(x, known) + labels_like(x, unseen)
+    if here is not known:
+        positions = pd.Index(np.concatenate([known, unseen])).get_indexer(here)
+        codes = np.append(positions, -1).take(codes)
+    return relabelled(codes, labels)
+
+
+def _without_unused(memory: Memory, x: Factor) -> Factor:
+    used = np.flatnonzero(np.bincount(x.codes.astype(np.intp) + 1)[1:])
+    here = [x.levels[code] for code in used]
+    known = memory.recall(lambda: dict.fromkeys(here))
+    levels = sorted(known, key=english_order) if x.is_text else filter(known.__contains__, x.levels)
+    kept = x.with_levels(list(dict.fromkeys([*levels, *here])))
+    return replace(kept, is_text=False, contrast=None)
+
+
+def factor(
+    memory: Memory,
+    x: Value,
+    levels: Any = None,
+    labels: Any = None,
+    exclude: Any = "NA",
+    ordered: Any = None,
+) -> Factor:
+    if levels is None:
+        result = _without_unused(memory, x) if isinstance(x, Factor) else as_factor(memory, x)
+    else:
+        if not isinstance(x, Factor | Logical) and not isinstance(levels, Factor):
+            x = numbers(x)  # so that both are written alike
+        if len(set(wanted := texts(levels))) < len(wanted):
+            raise FormulaError("the levels repeat.")
+        result = as_labels(x).with_levels(wanted)
+    if exclude is None:
+        codes = np.where(result.codes < 0, np.intp(len(result.levels)), result.codes)
+        result = relabelled(codes, [*result.levels, "NA"])
+    elif not isinstance(exclude, str):
+        result = result.with_levels([s for s in result.levels if s not in texts(exclude)])
+    if labels is not None:
+        result = _labelled(memory, result, texts(labels))
+    is_ordered = isinstance(x, Factor) and x.ordered if ordered is None else bool(scalar(ordered))
+    return Factor(result.codes, result.levels, is_ordered)
+
+
+def _labelled(memory: Memory, x: Factor, labels: list[str]) -> Factor:
+    count = len(memory.recall(lambda: dict.fromkeys(x.levels)))
+    if len(labels) == 1 < count:
+        labels = [f"{labels[0]}{i + 1}" for i in range(count)]
+    if len(labels) != count:
+        raise FormulaError(f"{len(labels)} labels are given for the levels {quoted(x.levels)}.")
+    return relabelled(x.codes, [*labels, *(f"{level} (unlabelled)" for level in x.levels[count:])])
+
+
+def ordered(memory: Memory, x: Value, levels: Any = None, labels: Any = None) -> Factor:
+    return factor(memory, x, levels, labels, ordered=True)
+
+
+def relevel(memory: Memory, x: Value, ref: Value) -> Factor:
+    result = as_factor(memory, x)
+    if result.ordered:
+        raise FormulaError("an ordered factor has no baseline. Use factor(x, ordered = FALSE).")
+    if isinstance(ref, Factor | Logical):
+        first = texts(ref)[0]
+    else:
+        first = result.levels[whole(ref, "ref, unless it is in quotes,", 1, len(result.levels)) - 1]
+    if first not in result.levels:
+        raise DataError(f'"{first}" is not among the levels {quoted(result.levels)}.')
+    return result.led_by([first])
+
+
+def interaction(
+    memory: Memory, x: Value, *more: Value, drop: Any = True, sep: Any = None
+) -> Factor:
+    check_lengths(x, *more)
+    factors = [as_factor(memory, value) for value in (x, *more)]
+    if math.prod(len(part.levels) for part in factors) > MAX_SEQUENCE:
+        raise FormulaError(f"the levels have more than {MAX_SEQUENCE:,} combinations.")
+    codes: Ints = np.zeros(1, np.intp)
+    for part in reversed(factors):
+        codes = np.where((codes < 0) | (part.codes < 0), -1, codes * len(part.levels) + part.codes)
+    joint = "." if sep is None else texts(sep)[0]
+    combinations = itertools.product(*(part.levels for part in reversed(factors)))
+    labels = [joint.join(reversed(combination)) for combination in combinations]
+    if len(set(labels)) < len(labels):
+        raise DataError('different combinations get the same label. Add sep = "_".')
+    return Factor(codes, tuple(labels))
+
+
+def _break_labels(breaks: Floats, digits: int) -> list[str]:
+    for shown in range(digits, max(digits, 17) + 1):
+        labels = [f"{edge + 0.0:.{shown}g}".replace("inf", "Inf") for edge in breaks]
+        if len(set(labels)) == len(labels):
+            break
+    return [" Inf" if label == "Inf" else label for label in labels]
+
+
+def cut(
+    memory: Memory,
+    x: Value,
+    breaks: Value,
+    labels: Any = None,
+    include_lowest: Any = False,
+    right: Any = True,
+    dig_lab: Any = 3,
+    ordered_result: Any = False,
+) -> Value:
+    values, edges = numbers(x), np.sort(numbers(breaks))
+    if length(breaks) == 1:
+        low, high = memory.range(values)
+        edges = np.linspace(low, high, whole(breaks, "breaks", 2, MAX_COLUMNS) + 1)
+        edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
+    if not (np.diff(edges) > 0).all():
+        raise DataError("the breaks are not all different.")
+    closed_right, count = bool(scalar(right)), len(edges) - 1
+    codes = np.searchsorted(edges, values, side="left" if closed_right else "right") - 1
+    codes[codes == count] = -1
+    ends = _break_labels(edges, whole(dig_lab, "dig.lab", 1, 22))
+    names = [f"({a},{b}]" if closed_right else f"[{a},{b})" for a, b in itertools.pairwise(ends)]
+    if scalar(include_lowest):
+        end = 0 if closed_right else -1
+        codes[values == edges[end]] = end % count
+        names[end] = f"[{names[end][1:-1]}]"
+    if isinstance(labels, Logical):
+        return np.where(codes < 0, np.nan, codes + 1.0)
+    if labels is not None and len(names := texts(labels)) != count:
+        raise FormulaError(f"{len(names)} labels are given for {count} intervals.")
+    return replace(relabelled(codes, names), ordered=bool(scalar(ordered_result)))
+
+
+def with_contrasts(memory: Memory, object: Value, contr: Any = None, *, base: Any = None) -> Factor:
+    contrast: Any = None
+    if base is not None:
+        contrast = whole(base, "base", 1, MAX_COLUMNS) - 1
+    elif isinstance(contr, Factor):
+        contrast = texts(contr)[0]
+    elif contr is not None:
+        contrast = np.column_stack(contr.columns) if isinstance(contr, Matrix) else numbers(contr)
+    return replace(as_factor(memory, object), contrast=contrast)
+
+
+def cluster_codes(memory: Memory, x: Value, *more: Value) -> Value:
+    """Number the combinations that occur from 0, without labelling them."""
+    codes, here = distinct(
+        x.look_up(np.arange(len(x.levels)), np.nan) if isinstance(x, Factor) else x
+    )
+    known = memory.recall(lambda: Distinct(here)).values
+    result = np.append(np.searchsorted(known, here), np.nan).take(codes)
+    if not more:
+        return result
+    return cluster_codes(memory, result + len(known) * numbers(cluster_codes(memory, *more)))
+
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "factor": factor,
+    "as.factor": as_factor,
+    "droplevels": lambda memory, x: factor(memory, x),
+    "ordered": ordered,
+    "as.ordered": lambda memory, x: ordered(memory, x),
+    "relevel": relevel,
+    "interaction": interaction,
+    "cut": cut,
+    "C": with_contrasts,
+    ".cluster": cluster_codes,
+}

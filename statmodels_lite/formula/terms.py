@@ -1,0 +1,235 @@
+"""From a formula to its terms, in R's order. Formulaic supplies the algebra of term sets."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from formulaic.parser import DefaultOperatorResolver
+from formulaic.parser.types import Factor, OrderedSet
+from formulaic.parser.types import Term as Product
+
+from ..errors import FormulaError
+from .limits import MAX_TERMS
+from .parser import parse
+from .syntax import Call, Chain, Expression, Name, Number, Text, Unary, deparse, names_in
+
+Term = tuple[str, ...]  # the labels of its variables
+
+_DOT = Name(".")
+_PRODUCTS = {
+    operator.symbol: operator.to_terms
+    for operator in DefaultOperatorResolver().operators
+    if operator.symbol in ("*", ":", "/")
+}
+_MODEL_OPERATORS = {"+", "-", "*", ":", "/", "^", "%in%"}
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    text: str
+    response: str | None
+    intercept: bool
+    terms: tuple[Term, ...]
+    offsets: tuple[str, ...]
+    variables: dict[str, Expression]  # by label, with those of removed terms
+    has_dot: bool
+
+    def spell_terms(self, terms: Iterable[Term]) -> str:
+        def source(label: str) -> str:
+            node = self.variables[label]
+            text = deparse(node, exact=True)
+            return text if isinstance(node, Name | Call) else f"({text})"
+
+        return " + ".join(":".join(map(source, term)) for term in terms)
+
+    def spell(self, terms: Iterable[Term]) -> str:
+        """The formula of a model like this one, with other terms."""
+        right = self.spell_terms([*terms, *((offset,) for offset in self.offsets)])
+        left = deparse(self.variables[self.response], exact=True) if self.response else ""
+        return f"{left} ~ {right or '1'}{'' if self.intercept else ' - 1'}".strip()
+
+
+@dataclass
+class _Expansion:
+    dot: Sequence[str]
+    intercept: bool = True
+    variables: dict[str, Expression] = field(default_factory=dict)
+
+    def variable(self, node: Expression) -> Any:
+        label = deparse(node)
+        self.variables.setdefault(label, node)
+        return Product([Factor(label, eval_method="lookup")])
+
+    def expand(self, node: Expression, adding: bool = True) -> Any:
+        match node:
+            case Name("."):
+                _check_count(len(self.dot))
+                return OrderedSet(self.variable(Name(name)) for name in self.dot)
+            case Number(0 | 1 as value):
+                self.intercept = bool(value) == adding
+                return OrderedSet()
+            case Number() | Text():
+                raise FormulaError(
+                    f"{deparse(node)} is not a term. Put arithmetic inside I(), as in I(x / 2), "
+                    "and a column name with spaces in backticks."
+                )
+            case Unary("(" | "+", operand):
+                return self.expand(operand, adding)
+            case Unary("-", operand):
+                self.expand(operand, not adding)
+                return OrderedSet()
+            case Unary("~") | Chain(("~", *_)):
+                raise FormulaError("A formula has only one ~.")
+            case Chain(("|" | "||", *_)):
+                raise FormulaError(
+                    f"{deparse(node)}: random effects are not available. Add the group as a "
+                    "factor, or use vcov_cl. For a logical or, write I(a | b)."
+                )
+            case Chain(("^",), (base, exponent)):
+                return self.power(base, exponent, adding)
+            case Chain(("+" | "-", *_) as operators, operands):
+                terms: dict[Any, None] = {}
+                for operator, operand in zip(("+", *operators), operands):
+                    for term in self.expand(operand, adding == (operator == "+")):
+                        terms.setdefault(term) if operator == "+" else terms.pop(term, None)
+                    _check_count(len(terms))
+                return OrderedSet(terms)
+            case Chain(operators, operands) if _MODEL_OPERATORS.issuperset(operators):
+                left = self.expand(operands[0], adding)
+                for operator, operand in zip(operators, operands[1:]):
+                    right = self.expand(operand, adding)
+                    if len(left) == 1 and left == right:
+                        _refuse_power(operand, Number(2))
+                    left = _multiply(operator, left, right)
+                return left
+        return OrderedSet([self.variable(node)])
+
+    def power(self, base: Expression, exponent: Expression, adding: bool) -> Any:
+        terms = result = self.expand(base, adding)
+        if len(terms) == 1 and base != _DOT:
+            _refuse_power(base, exponent)
+        if not (isinstance(exponent, Number) and exponent.value >= 1 and exponent.value % 1 == 0):
+            raise FormulaError(f"The power {deparse(exponent)} must be a positive whole number.")
+        for _ in range(min(int(exponent.value), len(terms)) - 1):
+            result = _multiply(":", terms, result)
+        return result
+
+
+def _refuse_power(base: Expression, exponent: Expression) -> None:
+    text = f"{deparse(base)}^{deparse(exponent)}"
+    raise FormulaError(
+        f"In a formula, {text} crosses {deparse(base)} with itself, which changes nothing. "
+        f"For the power, write I({text})."
+    )
+
+
+def _check_count(count: int, limit: int = MAX_TERMS) -> None:
+    if count > limit:
+        raise FormulaError(
+            f"The formula expands to too many terms: the limit is {MAX_TERMS:,}. "
+            "Cross fewer variables, or lower the power."
+        )
+
+
+def _multiply(operator: str, left: Any, right: Any) -> Any:
+    if not left or not right:
+        return OrderedSet() if operator == ":" or not left else left
+    if operator == "%in%":
+        operator, right = ":", [Product(factor for term in right for factor in term.factors)]
+    # Many products of a power coincide, so the work may exceed the terms that result.
+    _check_count(len(left) * len(right), 10 * MAX_TERMS)
+    terms = _PRODUCTS[operator](left, right)
+    _check_count(len(terms))
+    return terms
+
+
+def sides(formula: str) -> tuple[Expression | None, Expression]:
+    if not isinstance(formula, str):
+        raise FormulaError(
+            f'The formula must be text such as "y ~ x", not {type(formula).__name__}. '
+            "It comes first, before the data."
+        )
+    match parse(formula):
+        case Chain(("~",), (left, right)):
+            return left, right
+        case Unary("~", right):
+            return None, right
+    raise FormulaError(f'A formula needs exactly one ~, as in "y ~ x". Got {formula[:80]!r}.')
+
+
+def expand(formula: str, columns: Iterable[str] = ()) -> Terms:
+    """The terms of a formula, where "." stands for the columns that the response does not use."""
+    sides(formula)
+    return _expand(formula, tuple(columns) if "." in formula else ())
+
+
+@lru_cache(maxsize=256)
+def _expand(formula: str, columns: tuple[str, ...]) -> Terms:
+    return _terms_of(*sides(formula), columns)
+
+
+def _terms_of(left: Expression | None, right: Expression, columns: Sequence[str] = ()) -> Terms:
+    taken = names_in(left) if left else []
+    expansion = _Expansion([name for name in columns if name not in taken])
+    response = deparse(left) if left else None
+    if left:
+        expansion.variable(left)
+    products = expansion.expand(right)
+    variables = expansion.variables
+    order = {label: position for position, label in enumerate(variables)}
+    terms = [tuple(sorted((f.expr for f in p.factors), key=order.__getitem__)) for p in products]
+    offsets = {
+        label: None
+        for term in terms
+        for label in term
+        if isinstance(node := variables[label], Call) and node.function == "offset"
+    }
+    kept = [term for term in terms if term != (response,) and offsets.keys().isdisjoint(term)]
+    text = f"{response} ~ {deparse(right)}" if left else f"~{deparse(right)}"
+    ordered = tuple(sorted(kept, key=len))
+    has_dot = "." in names_in(right)
+    return Terms(text, response, expansion.intercept, ordered, tuple(offsets), variables, has_dot)
+
+
+def updated(old: Terms, change: str) -> Terms:
+    """Apply a formula in which "." stands for the same side of the old one."""
+    old_left, old_right = sides(old.spell(old.terms))
+    left, right = sides(change)
+    if old_left and left and left != _DOT:
+        old_left = _substitute(left, old_left)
+    return _terms_of(old_left, _substitute(right, old_right))
+
+
+def _substitute(node: Expression, value: Expression) -> Expression:
+    match node:
+        case Name("."):
+            return Unary("(", value) if isinstance(value, Chain | Unary) else value
+        case Unary(operator, operand):
+            return Unary(operator, _substitute(operand, value))
+        case Chain(operators, operands):
+            return Chain(operators, tuple(_substitute(part, value) for part in operands))
+        case Call(function, operands, keywords):
+            parts = (value if part == _DOT else _substitute(part, value) for part in operands)
+            return Call(function, tuple(parts), keywords)
+    return node
+
+
+def uses_contrasts(
+    terms: Sequence[Term], intercept: bool, factors: Iterable[str]
+) -> list[dict[str, bool]]:
+    """R's rule for each factor of each term: contrasts if true, else one dummy per level.
+
+    Contrasts serve where an earlier term holds the rest of this one. Without an intercept,
+    the first factor stands in for it.
+    """
+    is_factor, earlier, result = set(factors), list[set[str]](), []
+    for term in terms:
+        flags = {}
+        for label in filter(is_factor.__contains__, term):
+            rest = set(term) - {label}
+            flags[label] = intercept and (not rest or any(rest <= other for other in earlier))
+            intercept = True
+        earlier.append(set(term))
+        result.append(flags)
+    return result

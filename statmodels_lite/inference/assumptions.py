@@ -1,0 +1,214 @@
+"""Tests of a regression's assumptions. A weighted fit is tested on its Pearson residuals."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..data.blocks import Block
+from ..errors import FitError, check_choice
+from ..estimation.decomposition import Decomposition, decompose
+from ..estimation.records import Regression
+from ..numerics import triangular
+from ..numerics.arrays import Floats
+from ..numerics.digits import format_number
+from ..numerics.distributions import (
+    chi_squared_tail,
+    f_tail,
+    quadratic_form_below_zero,
+    two_sided_p,
+)
+from ..report.formats import format_p
+from ..report.results import Test
+
+_FEWEST_ROWS_FOR_NORMAL = 100
+_ALTERNATIVES = {"greater": "greater than 0", "less": "less than 0", "two.sided": "not 0"}
+
+
+def _check_residuals(fit: Regression) -> None:
+    if fit.df < 2 or not fit.estimates.deviance > 0:
+        raise FitError("The fit is perfect or nearly saturated, so its residuals cannot be tested.")
+
+
+def counted(block: Block) -> Floats | None:
+    """Weight 1 for every row that counts."""
+    return None if block.weights is None else (block.weights > 0).astype(float)
+
+
+def dwtest(fit: Regression, alternative: str = "greater") -> Test:
+    """Durbin and Watson's test for autocorrelation between consecutive rows.
+
+    The p-value is exact below 100 rows, and from the exact mean and variance beyond.
+    `alternative` is "greater", "less" or "two.sided".
+
+    Examples
+    --------
+    >>> dwtest(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+    """
+    check_choice("alternative", alternative, _ALTERNATIVES)
+    fit.rows.in_memory("dwtest", "Test a stretch of rows that fits in memory.")
+    _check_residuals(fit)
+    n, rank = fit.count, fit.rank
+
+    def residual_and_basis(block: Block) -> Floats:
+        working = fit.working(block)
+        rows = np.vstack([working.pearson, fit.decomposition.whiten(block) * working.root])
+        return rows if block.weights is None else np.where(block.weights > 0, rows, np.nan)
+
+    rows = fit.rows.gather(residual_and_basis, rank + 1, fit.design.layout.width)
+    rows = rows if n == fit.rows.size else rows[:, ~np.isnan(rows[0])]
+    residuals, basis = rows[0], rows[1:]
+    statistic = float(np.sum(np.diff(residuals) ** 2) / (residuals @ residuals))
+    if n < _FEWEST_ROWS_FOR_NORMAL:
+        changes = np.diff(np.linalg.qr(basis.T, mode="complete")[0][:, rank:], axis=0)
+        gaps = np.linalg.eigvalsh(changes.T @ changes) - statistic
+        below, above = quadratic_form_below_zero(gaps), quadratic_form_below_zero(-gaps)
+    else:
+        changes = np.diff(basis, axis=1)
+        inner = np.dot(changes, changes.T)
+        second = 2 * inner.trace() - 2 * np.einsum("ij,ij->", changes[:, 1:], changes[:, :-1])
+        trace = 2 * (n - 1) - inner.trace()
+        trace_of_square = 2 * (3 * n - 4) - 2 * second + np.sum(inner**2)
+        variance = 2 * (trace_of_square - trace**2 / fit.df) / (fit.df * (fit.df + 2))
+        z = (statistic - trace / fit.df) / np.sqrt(variance)
+        tail = two_sided_p(z, np.inf) / 2
+        below, above = (tail, 1 - tail) if z < 0 else (1 - tail, tail)
+    p = {"greater": below, "less": above, "two.sided": 2 * min(below, above)}[alternative]
+    text = f"true autocorrelation is {_ALTERNATIVES[alternative]}"
+    return Test("Durbin-Watson test", fit.formula, "DW", statistic, float(p), alternative=text)
+
+
+def explained(found: Decomposition, added: Sequence[int]) -> tuple[float, int]:
+    """What some of the responses explain of the last one, beyond the design, and their rank."""
+    whole = found.residual.diagonal() + np.sum(found.effects**2, axis=0)
+    floors = triangular.GRAM_TOLERANCE * np.sqrt(whole[list(added)])
+    triangle = triangular.from_cross_products(found.residual[np.ix_(added, added)], floors)
+    return float(np.sum(triangle.rotate(found.residual[list(added), -1]) ** 2)), triangle.rank
+
+
+def variance_test(
+    fit: Regression, regressors: Callable[[Block], list[Floats]] | None, studentize: bool
+) -> tuple[float, int]:
+    """Regress the squared residuals on the design, or on a constant and other regressors."""
+    _check_residuals(fit)
+    scale = fit.estimates.deviance / fit.count
+    rows = fit.rows if regressors is None else fit.rows.using(fit.design.with_terms([]))
+
+    def weighting(block: Block) -> tuple[Floats | None, list[Floats]]:
+        own = block if regressors is None else block.under(fit.design)
+        squares = fit.working(own).pearson ** 2 / scale
+        return counted(block), [
+            np.ones(block.size),
+            *(regressors(own) if regressors else ()),
+            squares,
+        ]
+
+    found = decompose(rows, weighting)
+    products = found.residual + found.effects.T @ found.effects
+    mean = products[0, -1] / fit.count
+    total = products[-1, -1] - fit.count * mean**2
+    gain, rank = explained(found, range(len(products) - 1))
+    gain = total - (found.residual[-1, -1] - gain)
+    df = found.triangle.rank + rank - 1
+    if not df:
+        raise FitError("The model has no predictor on which the variance could depend.")
+    return float(fit.count * gain / total if studentize else gain / (2 * mean**2)), df
+
+
+def bptest(fit: Regression, studentize: bool = True) -> Test:
+    """Breusch and Pagan's test of whether the error variance depends on the predictors.
+
+    Koenker's studentized form, the default, does not rely on normal errors.
+
+    Examples
+    --------
+    >>> bptest(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+    """
+    statistic, df = variance_test(fit, None, studentize)
+    method = "studentized " * bool(studentize) + "Breusch-Pagan test"
+    return Test(method, fit.formula, "BP", statistic, float(chi_squared_tail(statistic, df)), df)
+
+
+def standardised_predictor(fit: Regression) -> Callable[[Block], Floats]:
+    """The linear predictor, moved near zero and scaled, so that its powers keep their digits."""
+    point = fit.estimates.working
+
+    def sums(block: Block) -> Floats:
+        eta = block.linear_predictor(point) - centre
+        return np.array([eta.sum(), eta @ eta])
+
+    centre = point[0] if fit.design.intercept else 0.0
+    mean, square = fit.rows.fold(sums) / fit.rows.size
+    centre += mean * fit.design.intercept
+    spread = np.sqrt(abs(square - mean**2 * fit.design.intercept)) or 1.0
+    return lambda block: (block.linear_predictor(point) - centre) / spread
+
+
+def ncv_test(fit: Regression) -> Test:
+    """Cook and Weisberg's score test of whether the error variance changes with the fitted value.
+
+    Examples
+    --------
+    >>> ncv_test(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+    """
+    predictor = standardised_predictor(fit)
+    statistic, df = variance_test(fit, lambda block: [predictor(block)], studentize=False)
+    p = float(chi_squared_tail(statistic, df))
+    return _VarianceTest(
+        "Non-constant Variance Score Test", fit.formula, "Chisquare", statistic, p, df
+    )
+
+
+class _VarianceTest(Test):
+    def _parts(self) -> list[Any]:
+        (p,) = format_p([self.p_value], 5)
+        figures = f"Chisquare = {format_number(self.statistic)}, Df = {self.df}, p = {p}"
+        return [self.method, "Variance formula: ~ fitted.values", figures]
+
+
+def with_added(fit: Regression, added: Callable[[Block], list[Floats]]) -> Decomposition:
+    """The last least-squares step, with more columns and then the residual as its responses."""
+
+    def weighting(block: Block) -> tuple[Floats, list[Floats]]:
+        root, residual = fit.likelihood.weighting(fit.estimates.working, block)
+        return root, [*added(block), *residual]
+
+    return decompose(fit.rows, weighting, aliased=fit.triangle.aliased)
+
+
+def score_test(
+    fit: Regression, found: Decomposition, added: Sequence[int]
+) -> tuple[float, int, float]:
+    """F, its first degrees of freedom and its p-value, for adding some columns of `with_added`."""
+    gain, df = explained(found, added)
+    if not 0 < df < fit.df:
+        return np.nan, df, np.nan
+    scale = (
+        1 if fit.fixed_dispersion else max(found.residual[-1, -1] - gain, 1e-300) / (fit.df - df)
+    )
+    return gain / df / scale, df, float(f_tail(gain / df / scale, df, fit.df_t - df))
+
+
+def resettest(fit: Regression, power: int | Sequence[int] = (2, 3)) -> Test:
+    """Ramsey's test of whether powers of the fitted values improve the fit.
+
+    For a `glm` it is the score test for powers of the linear predictor.
+
+    Examples
+    --------
+    >>> resettest(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+    """
+    _check_residuals(fit)
+    powers, point = sorted(np.atleast_1d(power).tolist()), fit.estimates.working
+    # Centring leaves the span of the powers alone only if none is skipped.
+    is_complete = powers == list(range(2, len(powers) + 2))
+    predictor = standardised_predictor(fit) if is_complete else lambda b: b.linear_predictor(point)
+
+    def added(block: Block) -> list[Floats]:
+        eta = predictor(block)
+        return [eta * eta * eta if k == 3 else eta**k for k in powers]
+
+    statistic, df, p = score_test(fit, with_added(fit, added), range(len(powers)))
+    if np.isnan(p):
+        raise FitError("Powers of the fitted values add nothing that the model does not have.")
+    return Test("RESET test", fit.formula, "RESET", statistic, p, (df, fit.df - df))

@@ -1,0 +1,75 @@
+"""Variance inflation, from the triangular factor alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.design import Design
+from ..errors import FitError, warn
+from ..estimation.records import Regression
+from ..numerics.arrays import Floats
+
+
+def inflation(root: Floats, inverse: Floats, groups: Sequence[Any]) -> Floats:
+    """Fox and Monette's generalised VIF of each group of columns, from a factor and its inverse.
+
+    It is the determinant of the group's covariance times that of its cross-products.
+    """
+
+    def log_volume(vectors: Floats) -> float:
+        if vectors.shape[1] == 1:
+            return np.log(np.linalg.norm(vectors))
+        return np.log(np.abs(np.linalg.qr(vectors, mode="r").diagonal())).sum()
+
+    logs = [log_volume(root[:, group]) + log_volume(inverse[group].T) for group in groups]
+    with np.errstate(over="ignore"):
+        return np.exp(2 * np.array(logs))
+
+
+def by_term(design: Design, root: Floats, inverse: Floats) -> Any:
+    """As car gives it. The factor is that of the columns after the intercept."""
+    skipped = design.intercept
+    groups = [slice(span.start - skipped, span.stop - skipped) for span in design.layout.spans]
+    values, labels = inflation(root, inverse, groups), [term.label for term in design.terms]
+    df = np.array([len(term.names) for term in design.terms], dtype=int)
+    if (df == 1).all():
+        return pd.Series(values, labels, dtype=float)
+    return pd.DataFrame({"GVIF": values, "Df": df, "GVIF^(1/(2*Df))": values ** (0.5 / df)}, labels)
+
+
+def term_inflation(fit: Regression) -> Any:
+    if len(fit.triangle.aliased):
+        raise FitError(
+            f"The variance inflation is infinite: {fit.decomposition.dependencies()}. "
+            "Remove the aliased terms first."
+        )
+    slopes = (slice(int(fit.design.intercept), None),) * 2
+    return by_term(fit.design, fit.triangle.root[slopes], fit.triangle.inverse[slopes])
+
+
+def vif(fit: Regression) -> Any:
+    """The variance inflation factor of each term, as `car::vif`.
+
+    Returns
+    -------
+    Series or DataFrame
+        If a term has several columns, a frame of `GVIF`, `Df` and `GVIF^(1/(2*Df))`.
+
+    Examples
+    --------
+    >>> vif(lm("Balance ~ Age + Rating + Limit", datasets.load("Credit"))).round(2)
+    """
+    if not fit.design.intercept:
+        warn("The model has no intercept, so its variance inflation is measured about zero.")
+    return term_inflation(fit)
+
+
+def largest_inflation(table: Any) -> str:
+    """The footer's phrase for the most inflated term."""
+    if isinstance(table, pd.Series):
+        return f"{table.max():.4g} ({table.idxmax()})"
+    comparable = table.iloc[:, 2] ** 2
+    label = comparable.idxmax()
+    return f"{comparable.max():.4g} ({label}{', as GVIF^(1/Df)' * int(table['Df'][label] > 1)})"

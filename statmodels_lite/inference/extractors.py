@@ -1,0 +1,166 @@
+"""R's extractor functions."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.blocks import Block
+from ..errors import check_choice
+from ..estimation.records import LikelihoodModel, Model, Regression
+from ..numerics.arrays import Floats
+
+
+def coef(fit: Regression) -> pd.Series:
+    """The coefficients, with NaN for aliased columns.
+
+    Examples
+    --------
+    >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).coef()
+    """
+    return pd.Series(estimate_values(fit), fit.design.labels, copy=False)
+
+
+def estimate_values(fit: Regression) -> Floats:
+    values = fit.estimates.coefficients.copy()
+    values[fit.triangle.aliased] = np.nan
+    return values
+
+
+def fitted(fit: Regression) -> Any:
+    """The fitted means, on the data's index.
+
+    Examples
+    --------
+    >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).fitted().head(2)
+    """
+    return fit.rows.per_row(fit.mean)
+
+
+def deviance_residuals(fit: Regression, block: Block, mu: Floats) -> Floats:
+    half = block.weighted(fit.family.distribution.half_deviance(block.y, mu))
+    return np.copysign(np.sqrt(np.maximum(2 * half, 0)), block.y - mu)
+
+
+def residuals(fit: Regression, type: str | None = None) -> Any:
+    """The residuals, on the data's index.
+
+    Parameters
+    ----------
+    type
+        "deviance" (the default for `glm`), "response" (for `lm`), "pearson" or "working".
+
+    Examples
+    --------
+    >>> fit = glm("default ~ balance + student", datasets.load("Default"))
+    >>> fit.residuals(type="pearson").head(2)
+    """
+    kind = type or ("response" if fit.is_linear else "deviance")
+    check_choice("type", kind, ("deviance", "pearson", "working", "response"))
+
+    def of_block(block: Block) -> Floats:
+        if kind == "pearson":
+            return fit.working(block).pearson
+        eta, mu = fit.likelihood.means(fit.estimates.working, block)
+        if kind == "deviance":
+            return deviance_residuals(fit, block, mu)
+        return block.y - mu if kind == "response" else fit.family.working(block.y, eta, mu)[1]
+
+    return fit.rows.per_row(of_block)
+
+
+def nobs(fit: Model) -> int:
+    """The number of rows used, less those of weight zero.
+
+    Examples
+    --------
+    >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).nobs()
+    """
+    return fit.count if isinstance(fit, LikelihoodModel) else fit.rows.size
+
+
+def df_residual(fit: LikelihoodModel) -> int:
+    """The residual degrees of freedom.
+
+    Examples
+    --------
+    >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).df_residual()
+    """
+    return fit.df
+
+
+def deviance(fit: Regression) -> float:
+    """The residual deviance, which for `lm` is the residual sum of squares.
+
+    Examples
+    --------
+    >>> round(glm("default ~ balance + student", datasets.load("Default")).deviance(), 1)
+    """
+    return float(fit.estimates.deviance)
+
+
+def sigma(fit: Regression) -> float:
+    """The residual standard error: the root of the deviance per degree of freedom.
+
+    Examples
+    --------
+    >>> round(lm("mpg ~ horsepower + weight", datasets.load("Auto")).sigma(), 3)
+    """
+    return float(np.sqrt(fit.estimates.deviance / fit.df)) if fit.df else np.nan
+
+
+def log_lik(fit: LikelihoodModel) -> float:
+    """The log-likelihood, or NaN for a quasi family.
+
+    Examples
+    --------
+    >>> round(glm("default ~ balance + student", datasets.load("Default")).log_lik(), 2)
+    """
+    return fit.log_likelihood()[0]
+
+
+def aic(fit: LikelihoodModel, k: float = 2) -> float:
+    """Akaike's criterion, with a penalty of `k` for each parameter.
+
+    Examples
+    --------
+    >>> round(glm("default ~ balance + student", datasets.load("Default")).aic(), 1)
+    """
+    value, parameters = fit.log_likelihood()
+    return float(k * parameters - 2 * value)
+
+
+def bic(fit: LikelihoodModel) -> float:
+    """Schwarz's criterion.
+
+    Examples
+    --------
+    >>> round(glm("default ~ balance + student", datasets.load("Default")).bic(), 1)
+    """
+    return aic(fit, np.log(fit.count))
+
+
+def null_deviance(fit: Regression) -> float:
+    """The deviance with only the intercept and the offset."""
+
+    def compute() -> float:
+        design, family = fit.design, fit.family
+        if fit.is_linear:
+            return fit.estimates.deviance + explained_squares(fit)
+        if design.offsets and design.intercept:
+            return fit.unpenalised_submodel([]).deviance
+        total, weight = fit.rows.fold(lambda b: (b.total(b.y), b.total(np.ones(b.size))), 0)
+
+        def half(block: Block) -> float:
+            base = np.zeros(block.size) + (total / weight if design.intercept else block.offset)
+            mu = base if design.intercept else family.functions.mean(base)
+            return block.total(family.distribution.half_deviance(block.y, mu))
+
+        return 2 * fit.rows.fold(half, 0)
+
+    return fit.remembered("null_deviance", lambda: float(compute()))
+
+
+def explained_squares(fit: Regression) -> float:
+    """The sum of squares that a linear model's terms explain."""
+    return float(np.sum(fit.decomposition.effects[int(fit.design.intercept) :] ** 2))

@@ -1,0 +1,158 @@
+"""Reports on the rows that stand out."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..data.blocks import Block
+from ..errors import FitError
+from ..estimation.records import Regression
+from ..numerics.arrays import Floats
+from ..numerics.distributions import two_sided_p
+from ..report import formats
+from ..report.document import Grid, Part
+from ..report.results import Table
+from .influence import Deletion, by_deletion, estimated_names
+
+
+class Extreme(NamedTuple):
+    value: float
+    row: Any
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """The few values of largest size, in order, with their rows."""
+
+    found: list[Extreme]
+    most: int
+
+    @classmethod
+    def of(cls, values: Floats, block: Block, most: int = 1) -> "Extremes":
+        sizes = np.fmax(np.abs(values), -1)
+        if block.weights is not None:
+            sizes[block.weights == 0] = -1
+        top = [sizes.argmax()] if most == 1 else np.sort(np.argsort(-sizes, kind="stable")[:most])
+        found = [Extreme(float(values[i]), block.label(int(i))) for i in top if sizes[i] >= 0]
+        return cls([], most) + cls(found, most)
+
+    def __add__(self, other: "Extremes") -> "Extremes":
+        ranked = sorted(self.found + other.found, key=lambda extreme: -abs(extreme.value))
+        return Extremes(ranked[: self.most], self.most)
+
+
+def most_extreme(
+    fit: Regression, measure: Callable[[Deletion], Floats], most: int
+) -> list[Extreme]:
+    fit.dispersion  # noqa: B018 (its own pass must come first)
+    return fit.rows.fold(
+        lambda block: Extremes.of(measure(Deletion(fit, block)), block, most)
+    ).found
+
+
+def outlier_test(fit: Regression, cutoff: float = 0.05, n_max: int = 10) -> Table:
+    """Bonferroni's test of the largest studentized residuals.
+
+    Lists up to `n_max` rows with an adjusted p-value within `cutoff`, or else the most extreme.
+
+    Examples
+    --------
+    >>> outlier_test(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+    """
+    found = most_extreme(fit, Deletion.rstudent, n_max)
+    if not found:
+        raise FitError("The fit has too few residual degrees of freedom to test for outliers.")
+    values = np.array([extreme.value for extreme in found])
+    p = two_sided_p(values, fit.df - 1 if fit.is_linear else np.inf)
+    adjusted = fit.count * p
+    columns = {
+        "rstudent": values,
+        "unadjusted p-value": p,
+        "Bonferroni p": np.where(adjusted > 1, np.nan, adjusted),
+    }
+    table = pd.DataFrame(columns, [extreme.row for extreme in found])
+    if (adjusted <= cutoff).any():
+        return _OutlierTable(table[adjusted <= cutoff])
+    heading = [f"No Studentized residuals with Bonferroni p < {cutoff}", "Largest |rstudent|:"]
+    return _OutlierTable(table[:1], heading)
+
+
+class _OutlierTable(Table):
+    def _body(self) -> list[Part]:
+        rounded = self.table.map(lambda p: float(f"{p:.4e}"))
+        return [formats.matrix(rounded.assign(rstudent=self.table["rstudent"]))]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class InfluenceMeasures(Table):
+    """`table` (R's `infmat`) has the measures, and `is_inf` marks those beyond R's cut-offs."""
+
+    is_inf: pd.DataFrame
+
+    @property
+    def infmat(self) -> pd.DataFrame:
+        return self.table
+
+    def _parts(self) -> Iterable[Part]:
+        marked = self.is_inf.any(axis=1).to_numpy()
+        shown = np.arange(len(marked)) if len(marked) <= 60 else np.flatnonzero(marked)[:60]
+        grid = formats.matrix(self.table.iloc[shown], 3)
+        stars = ["*" if is_marked else "" for is_marked in marked[shown]]
+        yield from self.heading
+        yield Grid([*grid.headers, "inf"], [*grid.columns, stars], grid.labels)
+        if len(shown) < len(marked):
+            yield f"Shown: {len(shown)} of the {marked.sum()} marked rows. See .table for all rows."
+
+
+def _abbreviated(name: str, size: int) -> str:
+    """Drop lower-case vowels, then lower-case letters, then anything, from the right."""
+    letters = list(name)
+    for is_spare in ("aeiou".__contains__, str.islower, bool):
+        for i in range(len(letters) - 1, 0, -1):
+            if len(letters) > size and is_spare(letters[i]):
+                del letters[i]
+    return "".join(letters)
+
+
+def _short_names(names: list[str]) -> list[str]:
+    short = ["1_" if name == "(Intercept)" else _abbreviated(name, 4) for name in names]
+    for size in range(5, max(map(len, names), default=0) + 1):
+        repeated = pd.Index(short).duplicated(keep=False)
+        short = [
+            _abbreviated(n, size) if again else s for n, s, again in zip(names, short, repeated)
+        ]
+    return short
+
+
+def influence_measures(fit: Regression) -> InfluenceMeasures:
+    """`dfbetas`, `dffits`, `covratio`, Cook's distance and leverage in one table.
+
+    Examples
+    --------
+    >>> measures = influence_measures(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+    >>> measures.table.head(2).round(4)
+    >>> int(measures.is_inf.any(axis=1).sum())
+    """
+    fit.rows.in_memory("influence_measures", "Use dfbetas, dffits and their kin, which are lazy.")
+
+    def measures(row: Deletion) -> Floats:
+        return np.vstack(
+            [row.dfbetas(), row.dffits(), row.covratio(), row.cooks_distance(), row.hat]
+        )
+
+    names = [f"dfb.{name}" for name in _short_names(estimated_names(fit))]
+    table = by_deletion(fit, measures, [*names, "dffit", "cov.r", "cook.d", "hat"])
+    k, df = fit.rank, fit.df or np.nan
+    limits = [
+        *[1] * k,
+        3 * np.sqrt(k / df),
+        3 * k / df,
+        special.fdtri(k, df, 0.5),
+        3 * k / fit.count,
+    ]
+    marked = np.abs(table - (table.columns == "cov.r")) > limits
+    return InfluenceMeasures(table, [f"Influence measures of {fit.formula}:\n"], is_inf=marked)

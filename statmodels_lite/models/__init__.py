@@ -1,0 +1,1 @@
+"""Each fitter, and the class of its fit."""

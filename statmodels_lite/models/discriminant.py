@@ -1,0 +1,299 @@
+"""`lda` and `qda`: normal classes with a shared covariance, or each with its own."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, Unpack
+
+import numpy as np
+import pandas as pd
+
+from ..data.blocks import Block
+from ..data.prepare import Request, prepare
+from ..data.rows import Rows, Shape
+from ..errors import DataError, check_choice
+from ..estimation.discriminant import NormalClasses
+from ..estimation.moments import Moments, with_dense_columns
+from ..estimation.outcome import check_classes
+from ..evaluation.classifier import Classifier, most_probable
+from ..inference import discriminant
+from ..inference.collinearity import largest_inflation
+from ..inference.outliers import Extremes
+from ..inference.prediction import rows_for
+from ..numerics.arrays import Floats, softmax
+from ..numerics.lazy import lazy
+from ..plots.regions import plot_discriminants
+from ..report import formats
+from ..report.document import Part, Printed
+from .base import Fit, Shared, read_prior, request_for
+from .regression_summary import footer
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DiscriminantPrediction(Printed):
+    """What `predict` and `loo` return: `class_`, `posterior` and, for `lda`, the scores `x`."""
+
+    class_: Any
+    posterior: Any
+    x: Any = None
+
+    def _parts(self) -> Iterable[Part]:
+        if not isinstance(self.posterior, pd.DataFrame):
+            return ["Lazy predictions. Compute class_, posterior or x."]
+        head = self.posterior.head(10).assign(**{"(class_)": self.class_.array[:10]})
+        return [
+            f"Posterior probabilities and classes of {len(self.posterior)} rows:",
+            formats.matrix(head, 4),
+        ]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DiscriminantFit(NormalClasses, Classifier, Fit):
+    hatvalues = discriminant.hatvalues
+    rstudent = discriminant.rstudent
+    vif = discriminant.vif
+
+    @classmethod
+    def estimate(cls, request: Request, **options: Any) -> Self:
+        check_choice("method", options["method"], ("moment", "mle"))
+        rows = with_dense_columns(prepare(request, classes=True))
+        classes, width = check_classes(rows.design), rows.design.layout.width - 1
+        moments = Moments.of(rows)
+        if cls.is_pooled and rows.size - len(classes) < width:
+            raise DataError(
+                f"{rows.size} rows in {len(classes)} classes are too few for {width} columns."
+            )
+        for label, count in zip(classes, moments.counts) if not cls.is_pooled else ():
+            if count <= width:
+                raise DataError(
+                    f'The class "{label}" has {count} rows, and qda needs {width + 1} for {width} '
+                    "columns. Use fewer predictors, or lda."
+                )
+        priors = read_prior(options["prior"], classes, moments.counts)
+        options["prior"] = None if options["prior"] is None else dict(zip(classes, priors.tolist()))
+        return cls(
+            rows=rows,
+            request=request,
+            options=options,
+            sizes=moments.counts,
+            priors=priors,
+            centres=moments.means,
+            factors=moments.factors(cls.is_pooled),
+        )
+
+    @property
+    def prior(self) -> pd.Series:
+        return pd.Series(self.priors, self.classes, copy=True)
+
+    @property
+    def counts(self) -> pd.Series:
+        return pd.Series(self.sizes, self.classes, copy=True)
+
+    @property
+    def means(self) -> pd.DataFrame:
+        return pd.DataFrame(self.raw_means, self.classes, self.columns)
+
+    def _covariance(self, group: int) -> pd.DataFrame:
+        root = self.factors[group].root * self.design.layout.units[1:]
+        return pd.DataFrame(root.T @ root / self.divisors[group], self.columns, self.columns)
+
+    def probabilities(self, block: Block) -> Floats:
+        return softmax(self.log_scores(block))
+
+    def _prediction(
+        self, rows: Rows, posterior: Callable[[Block], Floats], scores: Sequence[str] = ()
+    ) -> DiscriminantPrediction:
+        """One pass gives the class, the posterior and any scores."""
+
+        def of_block(block: Block) -> Floats:
+            p = posterior(block)
+            return np.vstack(
+                [most_probable(p), p, *([self.discriminants(block)] if scores else [])]
+            )
+
+        parts = [
+            Shape(levels=self.class_values),
+            Shape(self.classes),
+            *[Shape(scores)] * bool(scores),
+        ]
+        return DiscriminantPrediction(*rows.several_per_row(of_block, parts))
+
+    def loo(self) -> DiscriminantPrediction:
+        """Predict each row from the others, in closed form and with the prior held: R's CV=TRUE.
+
+        Examples
+        --------
+        >>> fit = lda("default ~ balance + student", datasets.load("Default"))
+        >>> fit.loo().posterior.head(2)
+        """
+        return self._prediction(self.rows, lambda block: softmax(self.held_out_scores(block)))
+
+    def leave_one_out(self) -> tuple[Floats, float] | None:
+        def forecast(block: Block) -> Any:
+            return most_probable(p := softmax(self.held_out_scores(block))), p[1]
+
+        forecasts = self.rows.gather(forecast, 2)
+        return None if np.isnan(forecasts.sum()) else (forecasts, np.nan)
+
+    def summary(self) -> "DiscriminantSummary":
+        """The fit with standard errors and diagnostics, which MASS does not give."""
+        return DiscriminantSummary(self)
+
+    def _parts(self) -> Iterable[Part]:
+        yield from ("Call:", self.call, "\nPrior probabilities of groups:")
+        yield formats.named_vector(self.classes, self.priors)
+        yield from ("\nGroup means:", formats.matrix(self.means))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LdaFit(DiscriminantFit):
+    """What `lda` returns, with `prior`, `counts`, `means`, `covariance`, `scaling` and `svd`."""
+
+    fitter: ClassVar[str] = "lda"
+    is_pooled: ClassVar[bool] = True
+
+    plot = plot_discriminants
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        return self._covariance(0)
+
+    @property
+    def scaling(self) -> pd.DataFrame:
+        """The discriminants. Each is signed so that the first class lies on its negative side."""
+        raw = self.directions[0] / self.design.layout.units[1:, None]
+        return pd.DataFrame(raw, self.columns, self.discriminant_names)
+
+    @property
+    def svd(self) -> pd.Series:
+        return pd.Series(self.directions[1], self.discriminant_names, copy=True)
+
+    def coef(self) -> pd.DataFrame:
+        return self.scaling
+
+    def predict(self, newdata: Any = None) -> DiscriminantPrediction:
+        """The `class_`, the `posterior` and the discriminant scores `x` of each row."""
+        return self._prediction(
+            rows_for(self, newdata), self.probabilities, self.discriminant_names
+        )
+
+    def _parts(self) -> Iterable[Part]:
+        yield from super()._parts()
+        yield from ("\nCoefficients of linear discriminants:", formats.matrix(self.scaling))
+        if len(squares := self.directions[1] ** 2) > 1:
+            yield "\nProportion of trace:"
+            yield formats.named_vector(
+                self.discriminant_names, np.round(squares / squares.sum(), 4)
+            )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class QdaFit(DiscriminantFit):
+    """What `qda` returns, with `prior`, `counts`, `means` and `covariance`."""
+
+    fitter: ClassVar[str] = "qda"
+    is_pooled: ClassVar[bool] = False
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """Each class's matrix, stacked: `covariance.loc[label]` is one."""
+        return pd.concat({label: self._covariance(k) for k, label in enumerate(self.classes)})
+
+    def predict(self, newdata: Any = None) -> DiscriminantPrediction:
+        """The `class_` and the `posterior` of each row."""
+        return self._prediction(rows_for(self, newdata), self.probabilities)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DiscriminantSummary(Printed):
+    """The summary of `lda` or `qda`.
+
+    Attributes
+    ----------
+    std_errors
+        Of the class means, from the Fisher information of the normal model.
+    coefficients
+        For `lda`, the log-odds of each class against the first, with delta-method errors.
+    hatvalues, rstudent, vif
+        Within the classes.
+
+    Examples
+    --------
+    >>> lda("default ~ balance + student", datasets.load("Default")).summary().coefficients.round(4)
+    """
+
+    fit: DiscriminantFit
+
+    @lazy
+    def std_errors(self) -> pd.DataFrame:
+        return pd.DataFrame(discriminant.mean_errors(self.fit), self.fit.classes, self.fit.columns)
+
+    @lazy
+    def coefficients(self) -> pd.DataFrame:
+        if not self.fit.is_pooled:
+            raise AttributeError("The log-odds of qda are quadratic, so it has no coefficients.")
+        return discriminant.log_odds_table(self.fit)
+
+    @lazy
+    def hatvalues(self) -> Any:
+        return self.fit.hatvalues()
+
+    @lazy
+    def rstudent(self) -> Any:
+        return self.fit.rstudent()
+
+    @lazy
+    def vif(self) -> Any:
+        return self.fit.vif()
+
+    def _diagnostics(self) -> str:
+        fit = self.fit
+
+        def extremes(block: Block) -> tuple[Extremes, Extremes]:
+            residuals = discriminant.studentized(fit, block)
+            highest, lowest = np.fmax.reduce(residuals), np.fmin.reduce(residuals)
+            worst = np.where(highest > -lowest, highest, lowest)
+            return Extremes.of(discriminant.leverage(fit, block), block), Extremes.of(worst, block)
+
+        tables = discriminant.inflation_tables(fit)
+        worst = max(tables, key=lambda t: (t if t.ndim == 1 else t.iloc[:, 2] ** 2).max())
+        return footer(largest_inflation(worst), fit.rows.fold(extremes))
+
+    def _parts(self) -> Iterable[Part]:
+        fit = self.fit
+        yield from fit._parts()
+        yield from ("\nStandard errors of the group means:", formats.matrix(self.std_errors, 4))
+        for label in fit.classes[1:] if fit.is_pooled else ():
+            yield f'\nLog-odds of "{label}" against "{fit.classes[0]}":'
+            yield from formats.coefficient_table(self.coefficients.loc[label])
+        yield fit.remembered("diagnostics", self._diagnostics)
+
+
+def lda(
+    formula: str, data: Any, *, prior: Any = None, method: str = "moment", **shared: Unpack[Shared]
+) -> LdaFit:
+    """Linear discriminant analysis, as `MASS::lda`.
+
+    Parameters
+    ----------
+    prior
+        The probability of each class, in order or by name. By default their shares of the rows.
+    method
+        "moment" for the unbiased covariance, or "mle".
+
+    Examples
+    --------
+    >>> lda("default ~ balance + student", datasets.load("Default"))
+    """
+    return LdaFit.estimate(request_for("lda", formula, data, shared), prior=prior, method=method)
+
+
+def qda(
+    formula: str, data: Any, *, prior: Any = None, method: str = "moment", **shared: Unpack[Shared]
+) -> QdaFit:
+    """Quadratic discriminant analysis, as `MASS::qda`. It takes the arguments of `lda`.
+
+    Examples
+    --------
+    >>> qda("Direction ~ Lag1 + Lag2", datasets.load("Smarket"), subset="Year < 2005")
+    """
+    return QdaFit.estimate(request_for("qda", formula, data, shared), prior=prior, method=method)

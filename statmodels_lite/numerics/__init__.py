@@ -1,0 +1,1 @@
+"""Arithmetic on plain arrays, with no knowledge of formulas or frames."""

@@ -1,0 +1,11 @@
+"""A progress bar that appears only when work runs long."""
+
+from typing import Any
+
+from tqdm import tqdm
+
+DELAY_SECONDS = 2.0
+
+
+def progress_bar(description: str, total: int | None) -> Any:
+    return tqdm(desc=description, total=total, delay=DELAY_SECONDS, leave=False)

@@ -1,0 +1,1 @@
+"""Pictures of fits. Matplotlib is imported when the first one is drawn."""

@@ -1,0 +1,89 @@
+"""What all pictures share: axes, safe labels, and ways to show many rows quickly."""
+
+from typing import Any
+
+import numpy as np
+
+from ..numerics.arrays import Floats, Ints
+
+_MOST_POINTS = 20_000
+_CELLS = 500
+
+
+def pyplot() -> Any:
+    try:
+        import matplotlib.pyplot
+    except ImportError as error:
+        raise ImportError('Plots need matplotlib: pip install "statmodels-lite[plot]"') from error
+    return matplotlib.pyplot
+
+
+def one_panel(ax: Any) -> Any:
+    return pyplot().subplots(figsize=(6, 4.2), layout="constrained")[1] if ax is None else ax
+
+
+def panels(count: int) -> tuple[Any, list[Any]]:
+    columns = 1 if count == 1 else 2 if count in (2, 4) else 3
+    rows = -(-count // columns)
+    figure = pyplot().figure(figsize=(4.4 * columns, 3.5 * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def literal(text: object) -> str:
+    """Text that matplotlib will not read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def label(ax: Any, x: object, y: object, title: object = "") -> Any:
+    ax.set(xlabel=literal(x), ylabel=literal(y), title=literal(title))
+    return ax
+
+
+def legend(ax: Any, handles: list[Any], names: Any, title: str = "") -> None:
+    ax.legend(
+        handles, [literal(name) for name in names], title=literal(title) or None, fontsize="small"
+    )
+
+
+def visible(x: Floats, y: Floats) -> Ints:
+    """The rows to draw. Among many, one for each cell of a fine grid looks the same."""
+    rows = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    if len(rows) <= _MOST_POINTS:
+        return rows
+    across, up = (
+        ((v - v.min()) * (_CELLS / (np.ptp(v) or 1))).astype(np.intp) for v in (x[rows], y[rows])
+    )
+    grid = np.full((_CELLS + 1) ** 2, -1)
+    grid[across * (_CELLS + 1) + up] = rows
+    return np.sort(grid[grid >= 0])
+
+
+def points(ax: Any, x: Floats, y: Floats, colour: Any = "0.35") -> Any:
+    rows = visible(x, y)
+    size, alpha = (4, 0.6) if len(x) < 2_000 else (2.5, 0.35)
+    style = {"color": colour, "markersize": size, "alpha": alpha, "markeredgewidth": 0}
+    return ax.plot(x[rows], y[rows], "o", rasterized=len(rows) > 5_000, **style)[0]
+
+
+def smooth(x: Floats, y: Floats, robust: bool) -> tuple[Floats, Floats]:
+    """A local line through the nearest two thirds of the points, as Cleveland's lowess."""
+    rows = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    rows = rows[:: 1 + len(rows) // _MOST_POINTS]
+    x, y = x[rows], y[rows]
+    grid = np.unique(np.quantile(x, np.linspace(0, 1, 60))) if len(x) else x
+    if len(grid) < 2:
+        return grid[:0], grid[:0]
+    gaps = (x - grid[:, None]) / np.ptp(x)
+    reach = np.quantile(np.abs(gaps), 2 / 3, axis=1, keepdims=True) * 1.001 + 1e-12
+    closeness, trust = np.clip(1 - np.abs(gaps / reach) ** 3, 0, 1) ** 3, np.ones(len(x))
+    for _ in range(4 if robust else 1):
+        weights = closeness * trust
+        weights /= weights.sum(axis=1, keepdims=True)
+        centre = np.sum(weights * gaps, axis=1)
+        tilted = weights * (gaps - centre[:, None])
+        curve = weights @ y - centre * (tilted @ y) / (np.sum(tilted * gaps, axis=1) + 1e-9)
+        misses = np.abs(y - np.interp(x, grid, curve))
+        trust = (
+            np.clip(1 - np.minimum(misses / (6 * np.median(misses) + 1e-300), 1) ** 2, 1e-4, 1) ** 2
+        )
+    return grid, curve

@@ -1,0 +1,248 @@
+"""Diagnostic plots of a regression."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..data.blocks import Block
+from ..errors import ModelError, check_choice, suggestion
+from ..estimation.records import Regression
+from ..inference.extractors import deviance_residuals
+from ..inference.influence import Deletion
+from ..numerics.arrays import Floats
+from . import canvas
+
+_LABELLED = 3
+_MOST_PANELS = 24
+
+
+@dataclass
+class _Rows:
+    """Each row's measures, with NaN for rows of weight zero."""
+
+    fit: Regression
+
+    def __post_init__(self) -> None:
+        fit = self.fit
+        self.chunk = fit.rows.in_memory("A plot", "Plot a fit to a sample of the rows.")
+        dispersion = fit.dispersion
+
+        def measures(block: Block) -> Floats:
+            row = Deletion(fit, block)
+            eta, mu = block.linear_predictor(fit.estimates.working), row.working.mu
+            deviance = deviance_residuals(fit, block, mu) / np.sqrt(dispersion * row.slack)
+            residual = block.y - mu if fit.is_linear else row.working.pearson
+            values = [
+                eta,
+                residual,
+                row.rstandard(),
+                deviance,
+                row.rstudent(),
+                row.hat,
+                row.cooks_distance(),
+            ]
+            return np.where(block.weighted(1.0) > 0, values, np.nan)
+
+        self.eta, self.residual, self.standard, self.deviance, self.student, self.hat, self.cook = (
+            fit.rows.gather(measures, 7)
+        )
+        self.fitted_name = "Fitted values" if fit.is_linear else "Predicted values"
+        self.standard_name = "Standardized residuals" if fit.is_linear else "Std. Pearson resid."
+
+    def name_extremes(self, ax: Any, x: Floats, y: Floats, size: Floats) -> None:
+        _name_extremes(ax, self.chunk, x, y, size)
+
+    def scatter(self, ax: Any, x: Floats, y: Floats, size: Floats) -> None:
+        canvas.points(ax, x, y)
+        ax.plot(*canvas.smooth(x, y, robust=self.fit.is_linear), color="C3", linewidth=1.3)
+        self.name_extremes(ax, x, y, size)
+
+
+def _name_extremes(ax: Any, chunk: Any, x: Floats, y: Floats, size: Floats) -> None:
+    sizes = np.where(np.isfinite(x + y), np.fmax(np.abs(size), 0), -1)
+    middle = np.mean(ax.get_xlim())
+    for row in np.argpartition(-sizes, min(_LABELLED, len(x)) - 1)[:_LABELLED]:
+        if sizes[row] >= 0:
+            offset, side = ((-4, 0), "right") if x[row] > middle else ((4, 0), "left")
+            style = {"textcoords": "offset points", "ha": side, "va": "center", "fontsize": 8}
+            ax.annotate(canvas.literal(chunk.label(int(row))), (x[row], y[row]), offset, **style)
+
+
+def _guide(ax: Any, height: float = 0) -> None:
+    ax.axhline(height, linestyle=":", color="0.6", linewidth=1)
+
+
+def _against_fitted(rows: _Rows, ax: Any) -> None:
+    _guide(ax)
+    rows.scatter(ax, rows.eta, rows.residual, rows.residual)
+    name = "Residuals" if rows.fit.is_linear else "Pearson residuals"
+    canvas.label(ax, rows.fitted_name, name, "Residuals vs Fitted")
+
+
+def _quantiles(rows: _Rows, ax: Any) -> None:
+    """Normal for lm. A glm's deviance residuals are shown by size, against the half-normal."""
+    is_linear = rows.fit.is_linear
+    values = rows.standard if is_linear else np.abs(rows.deviance)
+    order = np.argsort(values)[: (n := int(np.sum(~np.isnan(values))))]
+    margin = 3 / 8 if n <= 10 else 0.5
+    shares = np.append((np.arange(1, n + 1) - margin) / (n + 1 - 2 * margin), [0.25, 0.75])
+    theory, expected = (
+        ndtri(shares if is_linear else (1 + shares) / 2),
+        np.full(len(values), np.nan),
+    )
+    expected[order] = theory[:n]
+    canvas.points(ax, expected, values)
+    if n:
+        ax.axline(
+            *zip(theory[n:], np.quantile(values[order], [0.25, 0.75])), linestyle=":", color="0.5"
+        )
+    rows.name_extremes(ax, expected, values, values)
+    name = rows.standard_name if is_linear else "|Std. deviance resid.|"
+    canvas.label(ax, "Theoretical quantiles", name, "Q-Q Residuals")
+
+
+def _scale_location(rows: _Rows, ax: Any) -> None:
+    rows.scatter(ax, rows.eta, np.sqrt(np.abs(rows.standard)), rows.standard)
+    ax.set_ylim(bottom=0)
+    canvas.label(ax, rows.fitted_name, f"√|{rows.standard_name}|", "Scale-Location")
+
+
+def _cooks_distance(rows: _Rows, ax: Any) -> None:
+    positions = np.arange(len(rows.cook), dtype=float)
+    shown = canvas.visible(positions, rows.cook)
+    ax.vlines(positions[shown], 0, rows.cook[shown], color="0.35", linewidth=0.8)
+    ax.set_ylim(bottom=0)
+    rows.name_extremes(ax, positions, rows.cook, rows.cook)
+    canvas.label(ax, "Position of the row", "Cook's distance", "Cook's distance")
+
+
+def _against_leverage(rows: _Rows, ax: Any) -> None:
+    _guide(ax)
+    rows.scatter(ax, rows.hat, rows.standard, rows.cook)
+    right, (bottom, top) = min(ax.get_xlim()[1], 1), ax.get_ylim()
+    hat = np.linspace(right / 200, right, 200)
+    contours = []
+    for distance, style in ((0.5, "--"), (1, "-.")):
+        height = np.sqrt(distance * rows.fit.rank * (1 - hat) / hat)
+        lines = ax.plot(hat, height, hat, -height, linestyle=style, color="0.55", linewidth=1)
+        contours += [(lines[0], distance)] * bool(height[-1] < max(top, -bottom))
+    if contours:
+        canvas.legend(ax, *map(list, zip(*contours)), title="Cook's distance")  # type: ignore[arg-type]
+    ax.set(xlim=(0, right), ylim=(bottom, top))
+    canvas.label(ax, "Leverage", rows.standard_name, "Residuals vs Leverage")
+
+
+def _cook_against_leverage(rows: _Rows, ax: Any) -> None:
+    with np.errstate(divide="ignore"):
+        rows.scatter(ax, rows.hat / (1 - rows.hat), rows.cook, rows.cook)
+    canvas.label(ax, "Leverage h / (1 − h)", "Cook's distance", "Cook's distance vs Leverage")
+
+
+def _studentized(rows: _Rows, ax: Any) -> None:
+    for height in (-3, 0, 3):
+        _guide(ax, height)
+    ax.axvline(3 * rows.fit.rank / rows.fit.count, linestyle=":", color="0.6", linewidth=1)
+    canvas.points(ax, rows.hat, rows.student)
+    rows.name_extremes(ax, rows.hat, rows.student, rows.cook)
+    canvas.label(ax, "Leverage", "Studentized residuals", "Studentized Residuals vs Leverage")
+
+
+_PANELS: dict[Any, Callable[[_Rows, Any], None]] = {
+    1: _against_fitted,
+    2: _quantiles,
+    3: _scale_location,
+    4: _cooks_distance,
+    5: _against_leverage,
+    6: _cook_against_leverage,
+    "studentized": _studentized,
+}
+
+
+def _axes_for(count: int, ax: Any) -> tuple[Any, list[Any]]:
+    """What to return, and the panels to draw in."""
+    if count == 1:
+        return (ax := canvas.one_panel(ax)), [ax]
+    if ax is not None or not 0 < count <= _MOST_PANELS:
+        raise ModelError(
+            f"{count} panels are asked for. ax takes one, and a figure from 2 to {_MOST_PANELS}."
+        )
+    return canvas.panels(count)
+
+
+def plot(fit: Regression, which: Any = (1, 2, 3, 5), ax: Any = None) -> Any:
+    """R's diagnostic panels, with a smoother and the three most extreme rows named.
+
+    Parameters
+    ----------
+    which
+        One or several of: 1, residuals against fitted; 2, Q-Q; 3, scale-location; 4, Cook's
+        distance; 5, residuals against leverage; 6, Cook's distance against leverage; and
+        "studentized", studentized residuals against leverage.
+    ax
+        Where to draw a single panel.
+
+    Returns
+    -------
+    Axes or Figure
+        The Axes of a single panel.
+
+    Examples
+    --------
+    >>> len(lm("mpg ~ horsepower", datasets.load("Auto")).plot().axes)
+    """
+    chosen = [which] if np.isscalar(which) else list(which)
+    for panel in chosen:
+        check_choice("which", panel, _PANELS)
+    rows = _Rows(fit)
+    result, axes = _axes_for(len(chosen), ax)
+    for panel, axis in zip(chosen, axes):
+        _PANELS[panel](rows, axis)
+    return result
+
+
+def plot_added_variables(
+    fit: Regression, terms: str | Sequence[str] | None = None, ax: Any = None
+) -> Any:
+    """The response against each column, both adjusted for all others. The slope is its coefficient.
+
+    Parameters
+    ----------
+    terms
+        The names of some coefficients. By default all but the intercept.
+
+    Examples
+    --------
+    >>> fit = lm("mpg ~ horsepower + weight", datasets.load("Auto"))
+    >>> fit.plot_added_variables("weight").get_xlabel()
+    """
+    chunk = fit.rows.in_memory("A plot", "Plot a fit to a sample of the rows.")
+    known = {fit.design.names[j]: j for j in fit.triangle.kept[fit.design.intercept :]}
+    names = [terms] if isinstance(terms, str) else list(known if terms is None else terms)
+    for name in filter(lambda name: name not in known, names):
+        raise ModelError(f"{name!r} is not an estimated slope.{suggestion(name, known)}")
+    result, axes = _axes_for(len(names), ax)
+    columns, inverse = [known[name] for name in names], fit.triangle.inverse
+    # A column of (X'WX)⁻¹ over its diagonal entry turns X into that column's own residual.
+    adjusters = (
+        inverse
+        @ inverse[columns].T
+        * (fit.design.layout.units[columns] / np.sum(inverse[columns] ** 2, axis=1))
+    )
+
+    def adjusted(block: Block) -> Floats:
+        working = fit.working(block)
+        return np.vstack([working.residual, block.times(adjusters) * working.root])
+
+    residuals, *adjusted_columns = fit.rows.gather(adjusted, len(names) + 1)
+    for name, x, slope, axis in zip(
+        names, adjusted_columns, fit.estimates.coefficients[columns], axes
+    ):
+        y, ends = residuals + slope * x, np.array([x.min(), x.max()])
+        canvas.points(axis, x, y)
+        axis.plot(ends, slope * ends, color="C0")
+        _name_extremes(axis, chunk, x, y, residuals * x)
+        canvas.label(axis, f"{name} | others", f"{fit.design.response} | others")
+    return result

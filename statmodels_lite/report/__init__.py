@@ -1,0 +1,1 @@
+"""Results as R prints them, and as HTML."""

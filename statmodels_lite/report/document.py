@@ -1,0 +1,91 @@
+"""A printout is a list of paragraphs and grids, rendered as R's text or as HTML."""
+
+import html
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+_LINE_WIDTH = 80
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Formatted cells, by column. Without row labels it is a named vector, and wraps."""
+
+    headers: Sequence[str]
+    columns: Sequence[Sequence[str]]
+    labels: Sequence[str] | None = None
+    corner: str = ""
+    gap: int = 1
+
+    def text(self) -> str:
+        if self.labels is None:
+            return self._wrapped()
+        stubs = [self.corner, *self.labels]
+        width = max(map(len, stubs))
+        lines = [stub.ljust(width) for stub in stubs]
+        for header, column in zip(self.headers, self.columns):
+            cells = [header, *column]
+            width = max(map(len, cells)) + self.gap
+            lines = [line + cell.rjust(width) for line, cell in zip(lines, cells)]
+        return "\n".join(lines)
+
+    def _wrapped(self) -> str:
+        rows = [self.headers, [column[0] for column in self.columns]]
+        width = max((len(cell) for row in rows for cell in row), default=0)
+        count = max(_LINE_WIDTH // (width + self.gap), 1)
+        return "\n".join(
+            (" " * self.gap).join(cell.rjust(width) for cell in row[start : start + count])
+            for start in range(0, len(self.headers), count)
+            for row in rows
+        )
+
+    def html(self) -> str:
+        def row(tag: str, label: str, cells: Iterable[str]) -> str:
+            stub = "" if self.labels is None else _cell("th", label, "left")
+            aligned = (_cell(tag, c, "right" if h else "left") for h, c in zip(self.headers, cells))
+            return f"<tr>{stub}{''.join(aligned)}</tr>"
+
+        body = (
+            row("td", label, cells) for label, *cells in zip(self.labels or [""], *self.columns)
+        )
+        return (
+            '<div style="overflow-x:auto"><table style="border-collapse:collapse;margin:.4em 0;'
+            'color:inherit;table-layout:auto;font-variant-numeric:tabular-nums">'
+            f'<thead style="border-bottom:1px solid #888">{row("th", self.corner, self.headers)}'
+            f"</thead><tbody>{''.join(body)}</tbody></table></div>"
+        )
+
+
+def _escaped(text: str) -> str:
+    """Notebooks typeset what lies between two dollar signs, unless each stands in a span."""
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def _cell(tag: str, text: str, side: str) -> str:
+    style = f"text-align:{side};padding:.15em .6em;white-space:nowrap"
+    return f'<{tag} style="{style}">{_escaped(text.strip())}</{tag}>'
+
+
+Part = str | Grid
+
+
+class Printed:
+    """Anything with a printout."""
+
+    def _parts(self) -> Iterable[Part]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        text = "\n".join(part if isinstance(part, str) else part.text() for part in self._parts())
+        return "\n".join(line.rstrip() for line in text.strip("\n").split("\n"))
+
+    def _repr_html_(self) -> str:
+        def render(part: Part) -> str:
+            if isinstance(part, Grid):
+                return part.html()
+            text = _escaped(part.removeprefix("---").strip("\n"))
+            space = ".8em" if part.startswith("\n") else ".1em"
+            return f'<div style="white-space:pre-wrap;margin-top:{space}">{text}</div>'
+
+        body = "".join(map(render, self._parts()))
+        return f'<div class="statmodels-lite tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -1,0 +1,112 @@
+"""R's conventions for the digits of vectors, matrices, p-values and coefficient tables."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..numerics.arrays import EPSILON, Floats
+from ..numerics.digits import format_number, format_numbers
+from .document import Grid, Part
+
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+_LEGEND = "---\nSignif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
+
+
+def significant(value: float, digits: int = 4) -> str:
+    return format_number(float(f"{value:.{digits - 1}e}"))
+
+
+def _rounded(values: Floats, decimals: int) -> Floats:
+    return np.array([round(value, decimals) for value in values.tolist()])
+
+
+def _magnitudes(values: Floats) -> Floats:
+    return np.abs(values[np.isfinite(values) & (values != 0)])
+
+
+def without_noise(values: Floats, digits: int) -> Floats:
+    """Rounded so that the largest keeps about so many digits."""
+    sizes = _magnitudes(values)
+    return (
+        _rounded(values, max(0, int(digits - np.log10(sizes.max()) + 0.5)))
+        if len(sizes)
+        else values
+    )
+
+
+def format_p(values: Iterable[float], digits: int) -> list[str]:
+    p = np.array(list(values), dtype=float)
+    texts = np.full(len(p), "NA", dtype=object)
+    smallest_fixed = 1e-4 if digits > 1 else 1e-3
+    for group in (p >= smallest_fixed, (p >= EPSILON) & (p < smallest_fixed)):
+        texts[group] = format_numbers(p[group], digits)
+    widest = max(map(len, texts[p >= EPSILON]), default=0)
+    digits = max(1, digits - 2)
+    if widest and digits + 6 > widest:
+        digits = max(1, min(digits, widest - 7))
+    space = "" if digits == 1 and widest <= 6 else " "
+    texts[p < EPSILON] = f"<{space}{format_number(EPSILON, digits)}"
+    return texts.tolist()
+
+
+def named_vector(
+    names: Iterable[Any], values: Iterable[float], digits: int = 7, gap: int = 1
+) -> Grid:
+    cells = [[text] for text in format_numbers(values, digits)]
+    return Grid([str(name) for name in names], cells, gap=gap)
+
+
+def matrix(frame: Any, digits: int = 7) -> Grid:
+    def cells(column: Any) -> list[str]:
+        is_number = column.dtype.kind in "iuf"
+        return format_numbers(column, digits) if is_number else [str(cell) for cell in column]
+
+    columns = [cells(column) for _, column in frame.items()]
+    return Grid(list(map(str, frame.columns)), columns, list(map(str, frame.index)))
+
+
+def statistics_table(
+    frame: Any,
+    digits: int,
+    estimates: Sequence[int] = (),
+    statistics: Collection[int] = (),
+    sums: Collection[int] = (),
+    missing: str = "NA",
+) -> list[Part]:
+    """A table in which each kind of column has its own digits. A last "Pr(" column earns stars.
+
+    Estimates and their errors share one format, test statistics get a digit fewer, and sums of
+    squares lose what is negligible beside the largest.
+    """
+    values, headers = frame.to_numpy(dtype=float).T, list(frame.columns)
+    has_p, fewer = headers[-1].startswith("Pr("), max(1, min(5, digits - 1))
+    shown = values.copy()
+    for j in sums:
+        shown[j] = without_noise(values[j], digits)
+    for j in statistics:
+        shown[j] = _rounded(values[j], fewer)
+    cells = np.array([format_numbers(column, digits) for column in shown], dtype=object)
+    if estimates:
+        joint = values[list(estimates)].ravel()
+        smallest = _magnitudes(joint).min(initial=np.inf)
+        leading = 1 + int(np.floor(np.log10(smallest))) if smallest < np.inf else 1
+        texts = format_numbers(_rounded(joint, max(1, digits - leading)), digits)
+        cells[list(estimates)] = np.reshape(np.array(texts, dtype=object), (len(estimates), -1))
+    # What is not zero must not look it.
+    lost = np.isin(np.char.strip(cells.astype(str), "-0."), ["", "e+"]) & (values != 0)
+    lost[-1] &= not has_p
+    lost[list(sums)] = False
+    cells[lost] = format_numbers(values[lost], max(1, digits - 1))
+    if has_p:
+        cells[-1] = format_p(values[-1], fewer)
+    cells[np.isnan(values)] = missing
+    columns, labels = cells.tolist(), [str(label) for label in frame.index]
+    if not (has_p and (values[-1] < 0.1).any()):
+        return [Grid(headers, columns, labels)]
+    stars = [next((s for bound, s in _STARS if p <= bound), "").ljust(3) for p in values[-1]]
+    return [Grid([*headers, ""], [*columns, stars], labels), _LEGEND]
+
+
+def coefficient_table(frame: Any, digits: int = 4) -> list[Part]:
+    return statistics_table(frame, digits, estimates=(0, 1), statistics=(2,))
