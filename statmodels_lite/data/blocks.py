@@ -53,7 +53,7 @@ class Block:
     def trials(self) -> Floats | None:
         """Successes plus failures, where the response gives both."""
         label = self.design.response
-        response = self.chunk.variables[label]
+        response = self.chunk.variables.get(label)
         if isinstance(response, Matrix) and len(response.columns) == 2:
             return self.numbers(label, 0) + self.numbers(label, 1)
         return None
@@ -66,7 +66,7 @@ class Block:
     @lazy
     def weights(self) -> Floats | None:
         if "(weights)" not in self.chunk.variables:
-            return self.trials if self.design.response in self.chunk.variables else None
+            return self.trials
         weights = self.numbers("(weights)")
         return weights if self.trials is None else weights * self.trials
 
@@ -119,7 +119,7 @@ class Block:
     @lazy
     def _strands(self) -> list[tuple[Ints, Any]]:
         """The cell of each row in each strand, and the number that it holds there."""
-        strands = []
+        strands: list[tuple[Ints, Any]] = []
         for strand in self.layout.strands:
             cells = self.codes(strand.factors[-1][0]).astype(np.intp)
             for label, levels in strand.factors[-2::-1]:
@@ -181,7 +181,7 @@ class Block:
         pairs = tuple(self._pair(a, b, weights) for a, b in self.layout.strand_pairs)
         return Products(dense, self._cells(root_weights) @ rows.T, pairs)
 
-    def _pair(self, a: int, b: int, weights: Floats | None) -> Floats:
+    def _pair(self, a: int, b: int, weights: Floats | None) -> Array:
         first, second = self.layout.strands[a], self.layout.strands[b]
         (cells, numbers), (other_cells, other_numbers) = self._strands[a], self._strands[b]
         entries = _product(_product(numbers, other_numbers), weights)

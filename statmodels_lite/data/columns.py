@@ -31,7 +31,7 @@ def read_column(name: str, column: Any) -> Value:
     if isinstance(column, pd.api.extensions.ExtensionArray):
         return _read_extension(name, column)
     if isinstance(column, np.ma.MaskedArray):
-        column = np.where(np.ma.getmaskarray(column), None, column.data)
+        column = pd.Series(column).to_numpy()
     if not isinstance(column, np.ndarray):
         return read_column(name, _as_array(column))
     if column.ndim == 2 and column.dtype.kind in "biuf" and column.shape[1]:

@@ -121,8 +121,8 @@ def _recoded(label: str, factor: Factor, levels: tuple[str, ...], chunk: Chunk) 
     if (unseen := chunk.used(result.codes) < 0).any():
         new = [factor.levels[code] for code in sorted(set(chunk.used(factor.codes)[unseen]))]
         raise DataError(
-            f"{label} has the level {quoted(new)}, first in row {chunk.label(int(unseen.argmax()))}, "
-            f"which the model has not seen. Its levels are {quoted(levels)}."
+            f"{label} has the level {quoted(new)}, which the model has not seen, first in row "
+            f"{chunk.label(int(unseen.argmax()))}. Its levels are {quoted(levels)}."
         )
     return result
 

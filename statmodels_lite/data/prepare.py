@@ -168,10 +168,11 @@ def prepare(request: Request, classes: bool = False, needs_response: bool = True
         chunk = make_chunk(part, values, chosen)
         return chunk, survey(chunk, values, columns, recipe, wanted)
 
-    if isinstance(table, Table):
-        chunk, found = look(table, columns) if table.size else (None, None)
-    else:
+    chunk, found = None, None
+    if isinstance(table, Partitions):
         found = table.fold(recipe.types, lambda part: look(part, recipe.read(part))[1])
+    elif table.size:
+        chunk, found = look(table, columns)
     found = report(found, request.subset is not None, request.na_action)
 
     variables = {label: found.variables[label].frozen() for label in wanted}
@@ -183,11 +184,9 @@ def prepare(request: Request, classes: bool = False, needs_response: bool = True
     terms = code_terms(formula.terms, formula.intercept, variables, request.contrasts)
     keeps_codes = found.used >= _FEWEST_ROWS_FOR_CODES
     design = Design(formula, recipe, variables, terms, formula.intercept, offsets, keeps_codes)
-    source = (
-        LazyChunks(table, recipe, design)
-        if isinstance(table, Partitions)
-        else design.conform(chunk)
-    )  # type: ignore[arg-type]
+    source: Chunk | LazyChunks | None = design.conform(chunk) if chunk else None
+    if isinstance(table, Partitions):
+        source = LazyChunks(table, recipe, design)
     return Rows(
         design, source, found.used, found.chosen - found.used, request.na_action == "exclude"
     )

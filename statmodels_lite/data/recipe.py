@@ -181,7 +181,7 @@ def _describe(columns: dict[str, Value], bounded: Collection[str] = ()) -> dict[
     for name, value in columns.items():
         rows = 0
         if isinstance(value, Factor) and value.is_text:
-            rows = np.count_nonzero(~is_missing(value))
+            rows = int(np.count_nonzero(~is_missing(value)))
             if name in bounded and len(value.levels) > MAX_COLUMNS:
                 check_text(name, value.levels, rows)
                 raise DataError(

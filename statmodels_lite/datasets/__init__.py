@@ -20,6 +20,9 @@ def load(name: str) -> pd.DataFrame:
     Examples
     --------
     >>> datasets.load("Default").head(2)
+      default student     balance        income
+    0      No      No  729.526495  44361.625074
+    1      No     Yes  817.180407  12106.134700
     """
     if (title := str(name).capitalize()) not in NAMES:
         raise DataError(

@@ -46,15 +46,16 @@ def least_squares(rows: Rows) -> Estimates:
     estimates = Estimates(decomposition, working, layout.to_raw(working), residual_squares)
 
     tolerated = tolerated_inflation(rows, exacting=True)
+    # Rounding in the sum of squares is relative to all that the model explains.
     is_near_perfect = effects @ effects >= min(tolerated, 1e6) * residual_squares
-    cancelled = np.abs(layout.shifts) @ np.abs(working) + abs(centre)
-    # An intercept far below its standard error needs no more digits than that has.
+    # An intercept far below the residual noise needs no more digits than that has.
     intercept = np.abs(estimates.coefficients[:1]).sum() + np.sqrt(residual_squares / rows.size)
-    if is_near_perfect or triangle.inflation > tolerated or cancelled > tolerated * intercept:
-        # Rounding beyond 1e3 only costs digits that no printout shows, so many rows skip this.
-        if is_near_perfect or tolerated <= 1e3 or triangle.inflation > 1e12:
-            return _refined(rows, estimates)
-    return estimates
+    cancels = np.abs(layout.shifts) @ np.abs(working) + abs(centre) > tolerated * intercept
+    # On many rows, digits beyond the ninth are not worth the time.
+    is_inexact = (
+        triangle.inflation > 1e12 if tolerated > 1e3 else decomposition.is_delicate or cancels
+    )
+    return _refined(rows, estimates) if is_near_perfect or is_inexact else estimates
 
 
 def _refined(rows: Rows, estimates: Estimates) -> Estimates:

@@ -14,7 +14,7 @@ from ..numerics.families import Family, binomial, gaussian
 
 
 class Outcome(NamedTuple):
-    count: int  # rows of positive weight
+    rows: int  # of positive weight
     weight: float
     total: float  # of the weighted response
     faults: dict[str, Flagged | None]
@@ -118,7 +118,7 @@ def check_outcome(rows: Rows, family: Family = gaussian) -> Outcome:
     for name, problem in problems.items():
         if fault := outcome.faults.get(name):
             raise DataError(f"{problem}: found {fault.value:g} in {fault}.")
-    if not outcome.count:
+    if not outcome.rows:
         raise DataError("All the weights are zero.")
     if family.kind == "binomial" and outcome.total in (0, outcome.weight):
         only = (rows.design.classes or ("0", "1"))[bool(outcome.total)]

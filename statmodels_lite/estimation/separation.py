@@ -56,6 +56,9 @@ class _Margins:
     def at(self, block: Block, coefficients: Floats) -> Floats:
         return self.sides.contrasts @ block.times(coefficients)
 
+    def widened(self, coefficients: Floats) -> Callable[[Block], Mask]:
+        return lambda block: self.at(block, coefficients) > _WIDENED
+
     def coefficients(self, direction: Floats) -> Floats:
         inverse = self.base.triangle.inverse
         return inverse @ direction.reshape(-1, inverse.shape[1]).T
@@ -113,7 +116,7 @@ def infinite_coefficients(
     escape = _widest_escape(margins, basis * _unit(rows, base))
     if escape is None:
         return ()
-    free = margins.left_free(lambda block: margins.at(block, escape) > _WIDENED)
+    free = margins.left_free(margins.widened(escape))
     to_raw = rows.design.layout.unshifted(base.triangle.inverse)
     moved = np.linalg.norm(to_raw @ free.reshape(point.shape[1], to_raw.shape[1], -1), axis=2)
     return tuple(np.flatnonzero(moved > 1e-7 * np.linalg.norm(to_raw, axis=1)).tolist())
@@ -131,7 +134,7 @@ def _widest_escape(margins: _Margins, basis: Floats) -> Floats | None:
     constraints = np.empty((0, basis.shape[1]))
     escape, target = margins.coefficients(0 * basis[:, 0]), None
     while True:
-        previous, target = target, margins.pull(lambda b: margins.at(b, escape) > _WIDENED) @ basis
+        previous, target = target, margins.pull(margins.widened(escape)) @ basis
         if previous is not None and np.array_equal(previous, target):
             break
         while True:

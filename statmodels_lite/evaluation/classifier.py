@@ -59,6 +59,9 @@ class Classifier(Model):
         --------
         >>> fit = lda("default ~ balance + student", datasets.load("Default"))
         >>> fit.predict_proba({"balance": [1000, 2000], "student": "No"}).round(4)
+               No     Yes
+        0  0.9889  0.0111
+        1  0.4468  0.5532
         """
         rows = rows_for(self, newdata)
         return rows.per_row(self.guarded(rows, self.probabilities), self.classes)
@@ -70,6 +73,7 @@ class Classifier(Model):
         --------
         >>> fit = lda("default ~ balance + student", datasets.load("Default"))
         >>> fit.classify({"balance": [1000, 1700], "student": "No"}, threshold=0.2).tolist()
+        ['No', 'Yes']
         """
         rows = rows_for(self, newdata)
         return rows.per_row(
@@ -103,12 +107,18 @@ class Classifier(Model):
     def confusion_matrix(
         self, newdata: Any = None, threshold: float | None = None
     ) -> ConfusionMatrix:
-        """Predicted against true classes, for the training rows or for new ones.
+        r"""Predicted against true classes, for the training rows or for new ones.
 
         Examples
         --------
         >>> fit = lda("default ~ balance + student", datasets.load("Default"))
         >>> fit.confusion_matrix(threshold=0.2)
+        predicted \ true   No Yes
+        No               9432 138
+        Yes               235 195
+        <BLANKLINE>
+        Accuracy 0.9627, error rate 0.0373
+        Sensitivity 0.5856, specificity 0.9757 (the positive class is "Yes")
         """
         rows = rows_for(self, newdata, with_response=True)
         rule, codes = (
@@ -126,6 +136,7 @@ class Classifier(Model):
         Examples
         --------
         >>> round(lda("default ~ balance + student", datasets.load("Default")).roc().auc, 2)
+        0.95
         """
         if len(self.classes) > 2:
             raise ModelError(

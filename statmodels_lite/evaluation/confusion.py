@@ -29,6 +29,7 @@ class ConfusionMatrix(Table):
     --------
     >>> result = lda("default ~ balance + student", datasets.load("Default")).confusion_matrix()
     >>> round(result.sensitivity, 3), round(result.specificity, 3)
+    (0.243, 0.998)
     """
 
     @classmethod

@@ -168,7 +168,10 @@ def cross_validate(
     --------
     >>> fit = lm("mpg ~ poly(horsepower, 2)", datasets.load("Auto"))
     >>> cross_validate(fit, k="loo")
+    Leave-one-out cross-validation on 392 rows
+    Mean squared error: 19.2482
     >>> [round(value, 4) for value in cross_validate(fit, k=10, seed=17).delta]
+    [19.2364, 19.2233]
     """
     chunk, folds = _in_memory(fit), _draw_folds(fit.rows.size, k, seed)
     truth = _Truth.of(fit, fit.rows)
@@ -209,8 +212,13 @@ def compare(
     Examples
     --------
     >>> market = datasets.load("Smarket")
-    >>> fits = {f.__name__: f("Direction ~ Lag1 + Lag2", market, subset="Year < 2005") for f in (glm, lda, qda)}
-    >>> compare(fits, newdata=market[market.Year == 2005]).round(3)
+    >>> past, future = market[market.Year < 2005], market[market.Year == 2005]
+    >>> fits = {f.__name__: f("Direction ~ Lag1 + Lag2", past) for f in (glm, lda, qda)}
+    >>> compare(fits, newdata=future).round(3)
+         error  sensitivity  specificity    auc    n
+    glm  0.440        0.752        0.315  0.558  252
+    lda  0.440        0.752        0.315  0.558  252
+    qda  0.401        0.858        0.270  0.562  252
     """
     if not isinstance(fits, Mapping) or not fits:
         raise ModelError('compare takes a dict of fits, as in {"lda": first, "qda": second}.')

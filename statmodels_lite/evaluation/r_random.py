@@ -15,6 +15,7 @@ class RRandom:
     Examples
     --------
     >>> RRandom(1).sample(392, 5) + 1  # R's sample(392, 5), which counts from 1
+    array([324, 167, 129, 299, 270])
     """
 
     def __init__(self, seed: int) -> None:

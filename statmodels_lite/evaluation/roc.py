@@ -25,7 +25,12 @@ class Roc(Printed):
     --------
     >>> curve = lda("default ~ balance + student", datasets.load("Default")).roc()
     >>> curve
+    ROC curve of 333 "Yes" against 9667 "No"
+    Area under the curve: 0.9496
+    95% CI: 0.9401-0.9590 (DeLong)
     >>> curve.curve.query("threshold > 0.2").head(1).round(3)
+          threshold  sensitivity  specificity  error_rate
+    9073        0.2        0.586        0.976       0.037
     """
 
     classes: tuple[str, ...]
@@ -87,7 +92,8 @@ class Roc(Printed):
 
     def _parts(self) -> Iterable[Part]:
         (first, second), (lower, upper) = self.classes, self.auc_ci()
-        yield f'ROC curve of {self.positives.sum():.0f} "{second}" against {self.negatives.sum():.0f} "{first}"'
+        cases, controls = self.positives.sum(), self.negatives.sum()
+        yield f'ROC curve of {cases:.0f} "{second}" against {controls:.0f} "{first}"'
         yield f"Area under the curve: {self.auc:.4f}"
         yield f"95% CI: {lower:.4f}-{upper:.4f} (DeLong)"
 

@@ -13,6 +13,7 @@ from scipy import sparse
 from ..errors import FormulaError, listing
 from ..numerics.arrays import Floats
 from ..numerics.lazy import lazy
+from .values import Matrix
 
 _MATRICES = {"sum": SumContrasts, "helmert": HelmertContrasts, "poly": PolyContrasts}
 CONTRASTS = ("treatment", "SAS", *_MATRICES)
@@ -81,7 +82,9 @@ def contrast_coding(label: str, levels: Sequence[str], contrast: Any) -> Coding:
 
 def _matrix_coding(label: str, levels: Sequence[str], contrast: Any) -> Coding:
     size, names = len(levels), []
-    if isinstance(contrast, pd.DataFrame):
+    if isinstance(contrast, Matrix):
+        contrast, names = np.column_stack(contrast.columns), list(contrast.names)
+    elif isinstance(contrast, pd.DataFrame):
         if set(contrast.index) == set(levels):
             contrast = contrast.loc[list(levels)]
         if not isinstance(contrast.columns, pd.RangeIndex):
@@ -93,10 +96,7 @@ def _matrix_coding(label: str, levels: Sequence[str], contrast: Any) -> Coding:
             f"{listing(levels)}."
         )
     matrix = matrix.astype(float).reshape(size, -1)[:, : size - 1]
-    given, spanned = matrix.shape[1], np.column_stack([np.ones(size), matrix])
-    if not np.isfinite(matrix).all() or np.linalg.matrix_rank(spanned) <= given:
+    width, spanned = matrix.shape[1], np.column_stack([np.ones(size), matrix])
+    if not np.isfinite(matrix).all() or np.linalg.matrix_rank(spanned) <= width:
         raise FormulaError(f"The contrasts of {label} are missing, constant or collinear.")
-    # As in R, too few contrasts are completed by orthogonal ones.
-    matrix = np.column_stack([matrix, np.linalg.qr(spanned, mode="complete")[0][:, given + 1 :]])
-    names = names[:given] + [str(i + 1) for i in range(min(len(names), given), size - 1)]
-    return Coding(size, tuple(names), given=matrix)
+    return Coding(size, tuple(names[:width] or map(str, range(1, width + 1))), given=matrix)

@@ -82,7 +82,7 @@ class _Parser:
             self.fail(f"The formula is nested more than {MAX_NESTING} deep.", self.pending[-1])
         left = self.operand(depth + 1)
         while (rank := self.precedence()) >= loosest:
-            operators, operands = [], [left]
+            operators, operands = list[str](), [left]
             while self.precedence() == rank:
                 if operators and rank == _BINARY["=="]:
                     self.fail("Join comparisons with &, as in a < x & x < b.", self.pending[-1])
@@ -107,9 +107,9 @@ class _Parser:
             inner = self.expression(0, depth)
             self.close(token)
             return Unary("(", inner)
-        if text in _PREFIX:
-            return Unary(text, self.expression(_PREFIX[text], depth))
-        self.unexpected(token)
+        if text not in _PREFIX:
+            self.unexpected(token)
+        return Unary(text, self.expression(_PREFIX[text], depth))
 
     def call(self, function: str, depth: int) -> Call:
         opening = self.pending.pop()

@@ -44,6 +44,15 @@ def anova(fit: LikelihoodModel, *others: LikelihoodModel, type: Any = 1, test: A
     --------
     >>> auto = datasets.load("Auto")
     >>> anova(lm("mpg ~ horsepower", auto), lm("mpg ~ horsepower + weight", auto))
+    Analysis of Variance Table
+    <BLANKLINE>
+    Model 1: mpg ~ horsepower
+    Model 2: mpg ~ horsepower + weight
+      Res.Df    RSS Df Sum of Sq      F    Pr(>F)
+    1    390 9385.9
+    2    389 6993.8  1    2392.1 133.05 < 2.2e-16 ***
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     kind = {"I": 1, "II": 2, "III": 3}.get(type, type)
     check_choice("type", kind, (1, 2, 3))

@@ -44,6 +44,11 @@ def dwtest(fit: Regression, alternative: str = "greater") -> Test:
     Examples
     --------
     >>> dwtest(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+        Durbin-Watson test
+    <BLANKLINE>
+    data:  mpg ~ horsepower + weight
+    DW = 0.85774, p-value < 2.2e-16
+    alternative hypothesis: true autocorrelation is greater than 0
     """
     check_choice("alternative", alternative, _ALTERNATIVES)
     fit.rows.in_memory("dwtest", "Test a stretch of rows that fits in memory.")
@@ -123,6 +128,10 @@ def bptest(fit: Regression, studentize: bool = True) -> Test:
     Examples
     --------
     >>> bptest(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+        studentized Breusch-Pagan test
+    <BLANKLINE>
+    data:  mpg ~ horsepower + weight
+    BP = 25.235, df = 2, p-value = 3.314e-06
     """
     statistic, df = variance_test(fit, None, studentize)
     method = "studentized " * bool(studentize) + "Breusch-Pagan test"
@@ -150,6 +159,9 @@ def ncv_test(fit: Regression) -> Test:
     Examples
     --------
     >>> ncv_test(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+    Non-constant Variance Score Test
+    Variance formula: ~ fitted.values
+    Chisquare = 35.8953, Df = 1, p = 2.0821e-09
     """
     predictor = standardised_predictor(fit)
     statistic, df = variance_test(fit, lambda block: [predictor(block)], studentize=False)
@@ -197,12 +209,13 @@ def resettest(fit: Regression, power: int | Sequence[int] = (2, 3)) -> Test:
     Examples
     --------
     >>> resettest(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+        RESET test
+    <BLANKLINE>
+    data:  mpg ~ horsepower + weight
+    RESET = 29.842, df1 = 2, df2 = 387, p-value = 8.853e-13
     """
     _check_residuals(fit)
-    powers, point = sorted(np.atleast_1d(power).tolist()), fit.estimates.working
-    # Centring leaves the span of the powers alone only if none is skipped.
-    is_complete = powers == list(range(2, len(powers) + 2))
-    predictor = standardised_predictor(fit) if is_complete else lambda b: b.linear_predictor(point)
+    powers, predictor = np.atleast_1d(power).tolist(), standardised_predictor(fit)
 
     def added(block: Block) -> list[Floats]:
         eta = predictor(block)

@@ -35,6 +35,10 @@ def vcov(fit: Regression) -> pd.DataFrame:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).vcov()
+                 (Intercept)  horsepower        weight
+    (Intercept)     0.629160    0.001497 -2.484213e-04
+    horsepower      0.001497    0.000123 -4.814039e-06
+    weight         -0.000248   -0.000005  2.523324e-07
     """
     with np.errstate(over="ignore", under="ignore"):
         root = covariance_root(fit) * np.sqrt(fit.dispersion)
@@ -105,6 +109,14 @@ def coeftest(fit: Regression, vcov: Any = None, df: float | None = None) -> Tabl
     --------
     >>> fit = lm("mpg ~ horsepower + weight", datasets.load("Auto"))
     >>> coeftest(fit, vcov=vcov_hc(fit))
+    t test of coefficients:
+    <BLANKLINE>
+                   Estimate Std. Error  t value  Pr(>|t|)
+    (Intercept) 45.64021084 0.81190552  56.2137 < 2.2e-16 ***
+    horsepower  -0.04730286 0.01160857  -4.0748 5.584e-05 ***
+    weight      -0.00579416 0.00048555 -11.9332 < 2.2e-16 ***
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     df = df or (fit.df if fit.is_linear else np.inf)
     table = full_table(fit, None if vcov is None else given_covariance(fit, vcov), df)

@@ -10,6 +10,7 @@ from ..data.design import Design
 from ..errors import FitError, warn
 from ..estimation.records import Regression
 from ..numerics.arrays import Floats
+from ..numerics.triangular import upper_factor
 
 
 def inflation(root: Floats, inverse: Floats, groups: Sequence[Any]) -> Floats:
@@ -21,7 +22,7 @@ def inflation(root: Floats, inverse: Floats, groups: Sequence[Any]) -> Floats:
     def log_volume(vectors: Floats) -> float:
         if vectors.shape[1] == 1:
             return np.log(np.linalg.norm(vectors))
-        return np.log(np.abs(np.linalg.qr(vectors, mode="r").diagonal())).sum()
+        return np.log(np.abs(upper_factor(vectors).diagonal())).sum()
 
     logs = [log_volume(root[:, group]) + log_volume(inverse[group].T) for group in groups]
     with np.errstate(over="ignore"):
@@ -60,6 +61,10 @@ def vif(fit: Regression) -> Any:
     Examples
     --------
     >>> vif(lm("Balance ~ Age + Rating + Limit", datasets.load("Credit"))).round(2)
+    Age         1.01
+    Rating    160.67
+    Limit     160.59
+    dtype: float64
     """
     if not fit.design.intercept:
         warn("The model has no intercept, so its variance inflation is measured about zero.")

@@ -19,6 +19,7 @@ from ..estimation.records import Regression
 from ..numerics.arrays import Floats
 from ..numerics.distributions import chi_squared_tail, critical_value, two_sided_p
 from ..numerics.families import gaussian
+from ..numerics.triangular import upper_factor
 from ..report.document import Part
 from ..report.results import Table
 from . import assumptions, collinearity
@@ -86,7 +87,8 @@ def _correlated_errors(fit: Regression) -> Finding:
     p = float(two_sided_p(products.sum() / np.linalg.norm(products), np.inf))
     if fit.family == gaussian and fit.count < 100:
         p = assumptions.dwtest(fit, "two.sided").p_value
-    evidence = f"consecutive residuals correlate at {products.sum() / (residuals @ residuals):.2f} ({_p(p)})"
+    correlation = products.sum() / (residuals @ residuals)
+    evidence = f"consecutive residuals correlate at {correlation:.2f} ({_p(p)})"
     remedy = "fit.summary(vcov=newey_west) if the rows are in time order, or vcov_cl for groups"
     return Finding(p < _LEVEL, evidence, p, (), remedy)
 
@@ -133,7 +135,8 @@ def _outliers(fit: Regression) -> Finding:
     p = min(fit.count * float(two_sided_p(found[0].value, df)), 1)
     rows = _rows_beyond(found, critical_value(1 - _LEVEL / fit.count, df))
     name = "studentized" if is_normal else "standardised deviance"
-    evidence = f"the largest {name} residual is {found[0].value:.2f}, in row {found[0].row} (Bonferroni {_p(p)})"
+    value, row = found[0]
+    evidence = f"the largest {name} residual is {value:.2f}, in row {row} (Bonferroni {_p(p)})"
     return Finding(bool(rows), evidence, p, rows, _without(rows))
 
 
@@ -152,12 +155,13 @@ def _high_leverage(fit: Regression) -> Finding:
     n, slopes = fit.count, max(fit.rank - fit.design.intercept, 1)
     limit = 1 / n + (1 - 1 / n) * special.betainccinv(slopes / 2, fit.df / 2, _LEVEL / n)
     rows = _rows_beyond(found, min(max(limit, _LEAST_HIGH_LEVERAGE), 1 - 1e-9))
-    evidence = f"the largest is {found[0].value:.3g}, in row {found[0].row}, against a mean of {fit.rank / n:.3g}"
+    value, row = found[0]
+    evidence = f"the largest is {value:.3g}, in row {row}, against a mean of {fit.rank / n:.3g}"
     return Finding(bool(rows), evidence, np.nan, rows, _without(rows))
 
 
 def _collinearity(fit: Regression) -> Finding:
-    """Among main effects, with the terms of one column together: x and I(x^2) are meant to overlap."""
+    """Among main effects, and by column of the data: x and I(x^2) are meant to overlap."""
     design = fit.design
     if len(aliased := fit.triangle.aliased):
         names = tuple(design.names[j] for j in aliased)
@@ -171,7 +175,7 @@ def _collinearity(fit: Regression) -> Finding:
     if len(groups) < 2:
         return Finding(False, "there are no two predictors to overlap")
     members = [design.columns_of(terms)[design.intercept :] for terms in groups.values()]
-    root = np.linalg.qr(fit.triangle.root[design.intercept :, np.concatenate(members)], mode="r")
+    root = upper_factor(fit.triangle.root[design.intercept :, np.concatenate(members)])
     sizes = np.array([len(columns) for columns in members])
     spans = [slice(stop - size, stop) for stop, size in zip(np.cumsum(sizes), sizes)]
     values = collinearity.inflation(root, np.linalg.inv(root), spans) ** (1 / sizes)
@@ -199,7 +203,7 @@ def _separation(fit: Regression) -> Finding:
 
 
 def _pearson_ratio(fit: Regression) -> tuple[float, float]:
-    """Pearson's statistic over its degrees of freedom, and its variance, which small counts raise."""
+    """Pearson's statistic per degree of freedom, and its variance, which small counts raise."""
 
     def sums(block: Block) -> Floats:
         working, weights = fit.working(block), block.weighted(np.ones(block.size))
@@ -269,7 +273,9 @@ def diagnose(fit: Regression) -> Diagnosis:
 
     Examples
     --------
-    >>> diagnose(lm("Balance ~ Age + Rating + Limit", datasets.load("Credit"))).loc["collinearity", "evidence"]
+    >>> report = diagnose(lm("Balance ~ Age + Rating + Limit", datasets.load("Credit")))
+    >>> report.loc["collinearity", "evidence"]
+    'the largest VIF: Rating 160.7, Limit 160.6'
     """
     if fit.df < 3 or not fit.estimates.deviance > 0:
         raise FitError("The fit is perfect or nearly saturated, so its residuals say nothing.")

@@ -17,6 +17,10 @@ def coef(fit: Regression) -> pd.Series:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).coef()
+    (Intercept)    45.640211
+    horsepower     -0.047303
+    weight         -0.005794
+    dtype: float64
     """
     return pd.Series(estimate_values(fit), fit.design.labels, copy=False)
 
@@ -33,6 +37,9 @@ def fitted(fit: Regression) -> Any:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).fitted().head(2)
+    0    19.188111
+    1    16.437415
+    dtype: float64
     """
     return fit.rows.per_row(fit.mean)
 
@@ -54,6 +61,9 @@ def residuals(fit: Regression, type: str | None = None) -> Any:
     --------
     >>> fit = glm("default ~ balance + student", datasets.load("Default"))
     >>> fit.residuals(type="pearson").head(2)
+    0   -0.037564
+    1   -0.033788
+    dtype: float64
     """
     kind = type or ("response" if fit.is_linear else "deviance")
     check_choice("type", kind, ("deviance", "pearson", "working", "response"))
@@ -75,6 +85,7 @@ def nobs(fit: Model) -> int:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).nobs()
+    392
     """
     return fit.count if isinstance(fit, LikelihoodModel) else fit.rows.size
 
@@ -85,6 +96,7 @@ def df_residual(fit: LikelihoodModel) -> int:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).df_residual()
+    389
     """
     return fit.df
 
@@ -95,18 +107,20 @@ def deviance(fit: Regression) -> float:
     Examples
     --------
     >>> round(glm("default ~ balance + student", datasets.load("Default")).deviance(), 1)
+    1571.7
     """
     return float(fit.estimates.deviance)
 
 
 def sigma(fit: Regression) -> float:
-    """The residual standard error: the root of the deviance per degree of freedom.
+    """The residual standard error, which is the root of the dispersion.
 
     Examples
     --------
     >>> round(lm("mpg ~ horsepower + weight", datasets.load("Auto")).sigma(), 3)
+    4.24
     """
-    return float(np.sqrt(fit.estimates.deviance / fit.df)) if fit.df else np.nan
+    return float(np.sqrt(fit.dispersion))
 
 
 def log_lik(fit: LikelihoodModel) -> float:
@@ -115,6 +129,7 @@ def log_lik(fit: LikelihoodModel) -> float:
     Examples
     --------
     >>> round(glm("default ~ balance + student", datasets.load("Default")).log_lik(), 2)
+    -785.84
     """
     return fit.log_likelihood()[0]
 
@@ -125,6 +140,7 @@ def aic(fit: LikelihoodModel, k: float = 2) -> float:
     Examples
     --------
     >>> round(glm("default ~ balance + student", datasets.load("Default")).aic(), 1)
+    1577.7
     """
     value, parameters = fit.log_likelihood()
     return float(k * parameters - 2 * value)
@@ -136,6 +152,7 @@ def bic(fit: LikelihoodModel) -> float:
     Examples
     --------
     >>> round(glm("default ~ balance + student", datasets.load("Default")).bic(), 1)
+    1599.3
     """
     return aic(fit, np.log(fit.count))
 

@@ -14,6 +14,7 @@ from ..formula.syntax import Chain, Expression, Name, Number, Unary, deparse
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number
 from ..numerics.distributions import chi_squared_tail, f_tail
+from ..numerics.triangular import upper_factor
 from ..report.results import AnovaTable, Table
 from .anova import chosen_test, spelled
 from .coefficients import covariance_root, given_covariance
@@ -21,7 +22,7 @@ from .coefficients import covariance_root, given_covariance
 
 def _linear_form(node: Expression, names: Sequence[str]) -> Floats:
     """The multiplier of each coefficient, then the constant."""
-    form = np.zeros(len(names) + 1)
+    form: Floats = np.zeros(len(names) + 1)
     match node:
         case Number(value):
             form[-1] = value
@@ -29,7 +30,8 @@ def _linear_form(node: Expression, names: Sequence[str]) -> Floats:
             form[int(name)] = 1
         case Name(name):
             raise FormulaError(
-                f"{name!r} is not a coefficient.{suggestion(name, names)} They are {listing(names)}."
+                f"{name!r} is not a coefficient.{suggestion(name, names)} "
+                f"They are {listing(names)}."
             )
         case Unary("(" | "+" | "-" as sign, operand):
             form = _linear_form(operand, names) * (-1 if sign == "-" else 1)
@@ -76,7 +78,7 @@ def wald_statistic(fit: Regression, forms: Floats, covariance: Floats | None) ->
     gap = matrix @ fit.estimates.coefficients[involved] + forms[:, -1]
     if covariance is None:
         root = matrix @ covariance_root(fit)[involved]
-        whitened = np.linalg.solve(np.linalg.qr(root.T, mode="r").T, gap)
+        whitened = np.linalg.solve(upper_factor(root.T).T, gap)
         return float(np.divide(whitened @ whitened, fit.dispersion))
     variance = matrix @ covariance[np.ix_(involved, involved)] @ matrix.T
     scales = np.sqrt(np.abs(variance.diagonal()))
@@ -107,6 +109,15 @@ def linear_hypothesis(
     --------
     >>> fit = lm("mpg ~ horsepower + weight", datasets.load("Auto"))
     >>> linear_hypothesis(fit, "horsepower = 10 * weight")
+    Linear hypothesis test:
+    horsepower - 10 weight = 0
+    <BLANKLINE>
+    Model 1: restricted model
+    Model 2: mpg ~ horsepower + weight
+    <BLANKLINE>
+      Res.Df    RSS Df Sum of Sq       F Pr(>F)
+    1    390 7002.2
+    2    389 6993.8  1    8.3264 0.46312 0.4966
     """
     names = fit.design.names
     given = np.atleast_1d(hypothesis)

@@ -101,6 +101,9 @@ def hatvalues(fit: Regression) -> Any:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).hatvalues().nlargest(2)
+    13     0.095008
+    115    0.046565
+    dtype: float64
     """
     return fit.rows.per_row(lambda block: Deletion(fit, block).hat, weighted_only=True)
 
@@ -116,6 +119,9 @@ def rstandard(fit: Regression, type: str = "pearson") -> Any:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).rstandard().head(2)
+    0   -0.280723
+    1   -0.340980
+    dtype: float64
     """
     measures: dict[str, Callable[[Deletion], Floats]] = {
         "pearson": Deletion.rstandard,
@@ -134,6 +140,9 @@ def rstudent(fit: Regression) -> Any:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).rstudent().nlargest(2)
+    320    3.915418
+    381    3.317317
+    dtype: float64
     """
     return by_deletion(fit, Deletion.rstudent)
 
@@ -144,6 +153,9 @@ def cooks_distance(fit: Regression) -> Any:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).cooks_distance().nlargest(2)
+    324    0.037298
+    115    0.034496
+    dtype: float64
     """
     return by_deletion(fit, Deletion.cooks_distance)
 
@@ -154,6 +166,9 @@ def dffits(fit: Regression) -> Any:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).dffits().head(2)
+    0   -0.017082
+    1   -0.036874
+    dtype: float64
     """
     return by_deletion(fit, Deletion.dffits)
 
@@ -164,6 +179,9 @@ def covratio(fit: Regression) -> Any:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).covratio().head(2)
+    0    1.010878
+    1    1.018650
+    dtype: float64
     """
     return by_deletion(fit, Deletion.covratio)
 
@@ -174,6 +192,9 @@ def dfbeta(fit: Regression) -> Any:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).dfbeta().head(2)
+       (Intercept)  horsepower        weight
+    0     0.003097   -0.000040 -6.584039e-07
+    1     0.003336   -0.000323  8.968233e-06
     """
     root = covariance_root(fit)[fit.triangle.kept]
     return by_deletion(fit, lambda deletion: deletion.changes(root), estimated_names(fit))
@@ -185,6 +206,9 @@ def dfbetas(fit: Regression) -> Any:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).dfbetas().head(2)
+       (Intercept)  horsepower    weight
+    0     0.003899   -0.003604 -0.001309
+    1     0.004201   -0.029110  0.017833
     """
     return by_deletion(fit, Deletion.dfbetas, estimated_names(fit))
 

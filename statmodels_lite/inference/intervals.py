@@ -39,6 +39,10 @@ def confint(
     Examples
     --------
     >>> glm("default ~ balance + student", datasets.load("Default")).confint()
+                     2.5 %     97.5 %
+    (Intercept) -11.498124 -10.049819
+    balance       0.005297   0.006206
+    studentYes   -1.007772  -0.429071
     """
     check_choice("method", method, (None, "profile", "wald"))
     names = fit.design.names

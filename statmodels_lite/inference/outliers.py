@@ -62,6 +62,8 @@ def outlier_test(fit: Regression, cutoff: float = 0.05, n_max: int = 10) -> Tabl
     Examples
     --------
     >>> outlier_test(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+        rstudent unadjusted p-value Bonferroni p
+    320 3.915418          0.0001066     0.041787
     """
     found = most_extreme(fit, Deletion.rstudent, n_max)
     if not found:
@@ -135,7 +137,11 @@ def influence_measures(fit: Regression) -> InfluenceMeasures:
     --------
     >>> measures = influence_measures(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
     >>> measures.table.head(2).round(4)
+       dfb.1_  dfb.hrsp  dfb.wght   dffit   cov.r  cook.d     hat
+    0  0.0039   -0.0036   -0.0013 -0.0171  1.0109  0.0001  0.0037
+    1  0.0042   -0.0291    0.0178 -0.0369  1.0187  0.0005  0.0116
     >>> int(measures.is_inf.any(axis=1).sum())
+    34
     """
     fit.rows.in_memory("influence_measures", "Use dfbetas, dffits and their kin, which are lazy.")
 

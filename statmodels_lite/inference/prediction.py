@@ -87,6 +87,9 @@ def predict(
     --------
     >>> fit = lm("mpg ~ horsepower + weight", datasets.load("Auto"))
     >>> fit.predict({"horsepower": [98, 150], "weight": 3000}, interval="prediction")
+             fit        lwr        upr
+    0  23.622058  15.273371  31.970745
+    1  21.162309  12.758621  29.565997
     """
     check_choice("type", type, (None, "link", "response", "terms"))
     check_choice("interval", interval, (None, "none", "confidence", "prediction"))
@@ -135,9 +138,7 @@ def _with_new_weights(fit: Regression, rows: Rows, newdata: Any, weights: Any) -
         expression, arrays = argument("(weights)", weights)
         return with_variables(rows, {"(weights)": expression}, arrays, fit.request)
     if newdata is not None and fit.design.is_weighted:
-        warn(
-            "The fit is weighted, and the new rows are given weight 1. Pass weights= to change that."
-        )
+        warn("The fit is weighted, and the new rows get weight 1 unless you pass weights=.")
     return rows
 
 

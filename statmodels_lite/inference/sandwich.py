@@ -54,6 +54,10 @@ def vcov_hc(fit: Regression, type: str = "HC3") -> pd.DataFrame:
     Examples
     --------
     >>> vcov_hc(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
+                 (Intercept)  horsepower        weight
+    (Intercept)     0.659191    0.000270 -1.946850e-04
+    horsepower      0.000270    0.000135 -4.936389e-06
+    weight         -0.000195   -0.000005  2.357588e-07
     """
     kind = "HC0" if type == "HC" else str(type).upper()
     check_choice("type", kind, ("HC0", "HC1", *_POWERS))
@@ -81,7 +85,7 @@ def _cluster_variables(cluster: Any) -> tuple[list[Expression], dict[str, Any]]:
         parts = list(cluster.T)
     elif isinstance(cluster, list | tuple) and len(cluster) <= 3:
         parts = list(cluster)
-    expressions, arrays = list[Expression](), {}
+    expressions, arrays = list[Expression](), dict[str, Any]()
     for number, part in enumerate(parts, 1):
         node, array = argument(f"(cluster{number})", part)
         is_sum = isinstance(node, Chain) and set(node.operators) == {"+"}
@@ -104,7 +108,7 @@ def _cluster_meat(fit: Regression, rows: Rows, label: str) -> tuple[Floats, int]
         raise DataError(f"The cluster is missing in {missing}. Leave such rows out of the fit.")
     count = int(highest.size) + 1
 
-    def totals(block: Block) -> tuple[Floats, Floats]:
+    def totals(block: Block) -> tuple[Floats, Any]:
         codes = block.numbers(label).astype(np.intp)
         entries = (_score_factors(fit, block), codes, np.arange(block.size + 1))
         members = sparse.csc_array(entries, (count, block.size))
@@ -131,6 +135,10 @@ def vcov_cl(fit: Regression, cluster: Any, type: str | None = None) -> pd.DataFr
     Examples
     --------
     >>> vcov_cl(lm("mpg ~ horsepower + weight", datasets.load("Auto")), cluster="year")
+                 (Intercept)    horsepower        weight
+    (Intercept)     7.109267 -2.466566e-02 -8.645053e-04
+    horsepower     -0.024666  1.684105e-04 -2.959307e-07
+    weight         -0.000865 -2.959307e-07  2.388645e-07
     """
     kind = type or ("HC1" if fit.is_linear else "HC0")
     check_choice("type", kind, ("HC0", "HC1"))
@@ -164,6 +172,10 @@ def newey_west(
     Examples
     --------
     >>> newey_west(lm("mpg ~ horsepower + weight", datasets.load("Auto")), lag=4, prewhite=False)
+                 (Intercept)  horsepower        weight
+    (Intercept)     1.744994   -0.003449 -3.344510e-04
+    horsepower     -0.003449    0.000226 -7.286798e-06
+    weight         -0.000334   -0.000007  3.578924e-07
     """
     fit.rows.in_memory("newey_west", "Use vcov_cl, with periods as the clusters.")
     if lag is not None and not (0 <= lag < fit.count - 1 and lag == int(lag)):

@@ -173,6 +173,16 @@ def drop1(fit: LikelihoodModel, scope: Any = None, test: str | None = None, k: f
     Examples
     --------
     >>> drop1(lm("mpg ~ horsepower + weight", datasets.load("Auto")), test="F")
+    Single term deletions
+    <BLANKLINE>
+    Model:
+    mpg ~ horsepower + weight
+               Df Sum of Sq    RSS    AIC F value    Pr(>F)
+    <none>                  6993.8 1135.6
+    horsepower  1    327.39 7321.2 1151.5  18.209 2.488e-05 ***
+    weight      1   2392.07 9385.9 1248.9 133.048 < 2.2e-16 ***
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     candidates, model = _Candidates(fit), range(len(fit.design.terms))
     tried = (
@@ -194,6 +204,16 @@ def add1(fit: LikelihoodModel, scope: Any, test: str | None = None, k: float = 2
     Examples
     --------
     >>> add1(lm("mpg ~ horsepower + weight", datasets.load("Auto")), "~ .^2 + year", test="F")
+    Single term additions
+    <BLANKLINE>
+    Model:
+    mpg ~ horsepower + weight
+                      Df Sum of Sq    RSS     AIC F value    Pr(>F)
+    <none>                         6993.8 1135.56
+    year               1    2428.2 4565.7  970.38 206.354 < 2.2e-16 ***
+    horsepower:weight  1    1001.8 5992.0 1076.95  64.871 9.934e-15 ***
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     upper = _scope(fit, scope)
     candidates = _Candidates(_enlarged(fit, upper))
@@ -225,7 +245,11 @@ def step(
     --------
     >>> best = step(lm("mpg ~ . - name", datasets.load("Auto")))
     >>> best.formula
+    'mpg ~ cylinders + displacement + horsepower + weight + year + origin'
     >>> best.steps
+                 Step   Df  Deviance  Resid. Df   Resid. Dev         AIC
+    0                  NaN       NaN        384  4252.212530  950.501690
+    1  - acceleration  1.0  7.358417        385  4259.570947  949.179456
     """
     direction = direction or ("backward" if scope is None else "both")
     check_choice("direction", direction, ("both", "backward", "forward"))

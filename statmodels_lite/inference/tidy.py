@@ -49,6 +49,10 @@ def tidy(
     --------
     >>> fit = glm("default ~ balance + student", datasets.load("Default"))
     >>> fit.tidy(conf_int=True, exponentiate=True).drop(columns="p_value").round(4)
+              term  estimate  std_error  statistic  conf_low  conf_high
+    0  (Intercept)    0.0000     0.3692   -29.1163    0.0000     0.0000
+    1      balance    1.0058     0.0002    24.7495    1.0053     1.0062
+    2   studentYes    0.4893     0.1475    -4.8460    0.3650     0.6511
     """
     bounds = confint(fit, conf_level) if conf_int else None
     return tidy_frame(full_table(fit, None, fit.df_t), bounds, exponentiate)
@@ -79,6 +83,19 @@ def glance(fit: Regression) -> pd.DataFrame:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).glance().iloc[0].round(3)
+    r_squared           0.706
+    adj_r_squared       0.705
+    sigma               4.240
+    statistic         467.910
+    p_value             0.000
+    df                  2.000
+    log_lik         -1121.003
+    aic              2250.005
+    bic              2265.890
+    deviance         6993.845
+    df_residual       389.000
+    nobs              392.000
+    Name: 0, dtype: float64
     """
     figures: dict[str, Any]
     if fit.is_linear:
@@ -108,6 +125,9 @@ def augment(fit: Regression, newdata: Any = None) -> Any:
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).augment().head(2).round(3)
+        mpg  horsepower  weight  fitted  resid    hat  sigma  cooksd  std_resid
+    0  18.0         130    3504  19.188 -1.188  0.004  4.245     0.0     -0.281
+    1  15.0         165    3693  16.437 -1.437  0.012  4.245     0.0     -0.341
     """
     point, rows = fit.estimates.working, rows_for(fit, newdata)
     if newdata is not None:

@@ -39,7 +39,9 @@ class Shared(TypedDict, total=False):
 
     Examples
     --------
-    >>> lm("mpg ~ horsepower", datasets.load("Auto"), subset="year < limit", env={"limit": 78}).nobs()
+    >>> auto = datasets.load("Auto")
+    >>> lm("mpg ~ horsepower", auto, subset="year < limit", env={"limit": 78}).nobs()
+    242
     """
 
     subset: Any
@@ -78,7 +80,8 @@ class Fit(Model, Printed):
             request = self.arguments
             given = {name: getattr(request, name) for name in ("subset", "weights", "offset")}
             texts = [f"{name} = {text}" for name, text in given.items() if isinstance(text, str)]
-            return f"{self.fitter}({', '.join([f'formula = {self.formula}', *self._call_options(), *texts])})"
+            arguments = [f"formula = {self.formula}", *self._call_options(), *texts]
+            return f"{self.fitter}({', '.join(arguments)})"
 
         return self.remembered("call", spell)
 
@@ -89,14 +92,16 @@ class Fit(Model, Printed):
         """The design matrix of the rows used, or of new ones."""
         return replace(rows_for(self, newdata), pads=newdata is not None).model_matrix()
 
-    def update(self, formula: str | None = None, **arguments: Any) -> Self:
+    def update(self, /, formula: str | None = None, **arguments: Any) -> Self:
         """Fit again with some changes. In the formula, "." stands for the same side as before.
 
         Examples
         --------
         >>> fit = lm("mpg ~ horsepower + weight", datasets.load("Auto"))
         >>> update(fit, "log(.) ~ . - weight + year").formula
+        'log(mpg) ~ horsepower + year'
         >>> update(fit, subset="year < 78").nobs()
+        242
         """
         shared = [*Shared.__annotations__, *self.row_arguments]
         _check_keywords("update", arguments, ["data", *shared, *self.options])
@@ -119,6 +124,8 @@ class Fit(Model, Printed):
         >>> fit = lm("mpg ~ horsepower + weight", datasets.load("Auto"))
         >>> fit.save(path := folder / "mileage.json")
         >>> load(path).predict({"horsepower": 98, "weight": 3000})
+        0    23.622058
+        dtype: float64
         """
         if self.request is not None:
             for keep in self._worth_keeping():

@@ -25,7 +25,7 @@ from ..plots.regions import plot_discriminants
 from ..report import formats
 from ..report.document import Part, Printed
 from .base import Fit, Shared, read_prior, request_for
-from .regression_summary import footer
+from .notes import footer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,6 +124,9 @@ class DiscriminantFit(NormalClasses, Classifier, Fit):
         --------
         >>> fit = lda("default ~ balance + student", datasets.load("Default"))
         >>> fit.loo().posterior.head(2)
+                 No       Yes
+        0  0.996867  0.003133
+        1  0.997191  0.002809
         """
         return self._prediction(self.rows, lambda block: softmax(self.held_out_scores(block)))
 
@@ -219,6 +222,11 @@ class DiscriminantSummary(Printed):
     Examples
     --------
     >>> lda("default ~ balance + student", datasets.load("Default")).summary().coefficients.round(4)
+                       Estimate  Std. Error  z value  Pr(>|z|)
+    class term
+    Yes   (Intercept)   -9.1949      0.2346 -39.1997    0.0000
+          balance        0.0047      0.0001  33.0706    0.0000
+          studentYes    -0.5220      0.1336  -3.9064    0.0001
     """
 
     fit: DiscriminantFit
@@ -283,6 +291,22 @@ def lda(
     Examples
     --------
     >>> lda("default ~ balance + student", datasets.load("Default"))
+    Call:
+    lda(formula = default ~ balance + student)
+    <BLANKLINE>
+    Prior probabilities of groups:
+        No    Yes
+    0.9667 0.0333
+    <BLANKLINE>
+    Group means:
+          balance studentYes
+    No   803.9438  0.2914037
+    Yes 1747.8217  0.3813814
+    <BLANKLINE>
+    Coefficients of linear discriminants:
+                        LD1
+    balance     0.002244397
+    studentYes -0.249059498
     """
     return LdaFit.estimate(request_for("lda", formula, data, shared), prior=prior, method=method)
 
@@ -295,5 +319,16 @@ def qda(
     Examples
     --------
     >>> qda("Direction ~ Lag1 + Lag2", datasets.load("Smarket"), subset="Year < 2005")
+    Call:
+    qda(formula = Direction ~ Lag1 + Lag2, subset = Year < 2005)
+    <BLANKLINE>
+    Prior probabilities of groups:
+        Down       Up
+    0.491984 0.508016
+    <BLANKLINE>
+    Group means:
+                Lag1        Lag2
+    Down  0.04279022  0.03389409
+    Up   -0.03954635 -0.03132544
     """
     return QdaFit.estimate(request_for("qda", formula, data, shared), prior=prior, method=method)

@@ -1,4 +1,4 @@
-"""R's functions of a fit. Each calls the method of the same name, which holds the one definition."""
+"""R's functions of a fit. Each calls the method of the same name."""
 
 import functools
 from collections.abc import Callable
@@ -22,7 +22,7 @@ def _generic(
     name = method.__name__
 
     @functools.wraps(method, assigned=("__name__", "__doc__"))
-    def function(fit: Any, *arguments: Any, **keywords: Any) -> Any:
+    def function(fit: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if not isinstance(fit, Fit):
             raise TypeError(f"{name}() takes a fitted model first, not {type(fit).__name__}.")
         if not hasattr(fit, name):
@@ -85,7 +85,10 @@ def model_matrix(formula: str | Fit, data: Any = None, **shared: Unpack[Shared])
 
     Examples
     --------
-    >>> model_matrix("~ ShelveLoc * Price", datasets.load("Carseats")).head(2)
+    >>> model_matrix("~ ShelveLoc + Price", datasets.load("Carseats")).head(2)
+       (Intercept)  ShelveLocGood  ShelveLocMedium  Price
+    0          1.0            0.0              0.0  120.0
+    1          1.0            1.0              0.0   83.0
     """
     if isinstance(formula, Fit):
         return formula.model_matrix(data)
@@ -99,6 +102,10 @@ def confusion_matrix(predicted: Any, truth: Any = None, **keywords: Any) -> Conf
     Examples
     --------
     >>> confusion_matrix(["No", "No", "Yes"], ["No", "Yes", "Yes"]).table
+    true       No  Yes
+    predicted
+    No          1    1
+    Yes         0    1
     """
     if isinstance(predicted, Fit):
         return _generic(Classifier.confusion_matrix)(
@@ -113,6 +120,7 @@ def roc(truth: Any, score: Any = None, **keywords: Any) -> Roc:
     Examples
     --------
     >>> roc(["No", "Yes", "No", "Yes"], [0.1, 0.3, 0.4, 0.8]).auc
+    0.75
     """
     if isinstance(truth, Fit):
         return _generic(Classifier.roc)(truth, *[score] * (score is not None), **keywords)

@@ -52,7 +52,7 @@ class NeighboursFit(Classifier, Fit):
         points = np.empty((codes.max() + 1, len(columns)))
         points[codes] = columns.T * scales
         targets = rows.gather(_targets, len(design.classes or "y"))
-        totals = np.array([np.bincount(codes, target) for target in targets])
+        totals = np.array([np.bincount(codes, target) for target in targets], dtype=float)
         neighbours = Neighbours(points, np.bincount(codes).astype(float), totals)
         options["k"] = options["k"] if isinstance(options["k"], str) else ks if is_choice else ks[0]
         fit = cls(
@@ -91,7 +91,7 @@ class NeighboursFit(Classifier, Fit):
         return self.neighbours.tally(queries, ks, _targets(block) if held_out else None)
 
     def _choices(self, tally: Tally) -> Floats:
-        """The mean, or the class with most votes, then the smaller summed distance, then the first."""
+        """The mean, or the class with the most votes and then the least summed distance."""
         if not self.is_classifier:
             return tally.totals[0] / tally.counts
         distances = np.where(tally.totals == tally.totals.max(axis=0), tally.distances, np.inf)
@@ -127,7 +127,7 @@ class NeighboursFit(Classifier, Fit):
             self.options["scale"]
         )
         if (errors := self.cv_errors) is not None:
-            yield f"k has the lowest leave-one-out error, {errors.min():.4g}, of the {len(errors)} tried."
+            yield f"Its leave-one-out error, {errors.min():.4g}, is the least of {len(errors)}."
 
 
 def _targets(block: Block) -> Floats:
@@ -168,5 +168,9 @@ def knn(
     >>> market = datasets.load("Smarket")
     >>> fit = knn("Direction ~ Lag1 + Lag2", market, k=5, subset="Year < 2005")
     >>> fit.confusion_matrix(market[market.Year == 2005]).table
+    true       Down  Up
+    predicted
+    Down         40  59
+    Up           71  82
     """
     return NeighboursFit.estimate(request_for("knn", formula, data, shared), k=k, scale=scale)

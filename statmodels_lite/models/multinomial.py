@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data.blocks import Block
 from ..data.prepare import Request, prepare
-from ..errors import DataError, check_choice, listing, warn
+from ..errors import DataError, check_choice
 from ..estimation.multinomial import MultinomialEstimates, log_odds, multinomial
 from ..estimation.outcome import check_classes, check_outcome
 from ..estimation.records import LikelihoodModel, Submodel
@@ -19,13 +19,13 @@ from ..inference import anova, extractors, prediction, selection
 from ..inference.coefficients import interval_frame, wald_bounds, wald_table
 from ..inference.discriminant import by_class
 from ..inference.tidy import tidy_frame
-from ..numerics.arrays import Floats, Mask, softmax
+from ..numerics.arrays import Floats, softmax
 from ..numerics.digits import format_number
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part, Printed
 from .base import Fit, Shared, request_for
-from .regression_summary import deleted_rows
+from .notes import announce, deleted_rows, troubles
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -112,22 +112,11 @@ class MultinomialFit(LikelihoodModel, Classifier, Fit):
         return softmax(log_odds(block, self.estimates.working))
 
     def _troubles(self) -> Iterator[str]:
-        if self.separation:
-            yield (
-                f"The classes are separated, so the estimates of {listing(self.separation, 30)} are "
-                "infinite.\nThey show the last iterate, and their errors are NaN.\nMerge or drop the "
-                'levels concerned, or use lda, or glm with method="firth" for two classes.'
-            )
-        if not self.converged:
-            yield f"The fit did not converge in {self.iter} iterations."
+        remedy = 'use lda, or glm with method="firth" for two classes, or '
+        return troubles(self.estimates, self._names, remedy)
 
     def announced(self) -> Self:
-        if len((found := self.estimates.decomposition).triangle.aliased):
-            warn(
-                f"Some columns are aliased, and their coefficients are NaN: {found.dependencies()}."
-            )
-        for trouble in self._troubles():
-            warn(trouble)
+        announce(self.estimates, self._troubles())
         return self
 
     def deviance(self) -> float:
@@ -144,7 +133,7 @@ class MultinomialFit(LikelihoodModel, Classifier, Fit):
         """A root of the covariance in the working units, NaN where there is none, and the units."""
         layout = self.design.layout
         root = np.vstack([layout.unshifted(part) for part in self.estimates.covariance_root])
-        lacking: Mask = ~root.any(axis=1)
+        lacking = ~root.any(axis=1)
         root[lacking] = root[list(self.estimates.infinite)] = np.nan
         return root, np.tile(layout.units, len(self.classes) - 1)
 
@@ -191,7 +180,8 @@ class MultinomialFit(LikelihoodModel, Classifier, Fit):
 
     def _parts(self, errors: Sequence[Part] = ()) -> Iterable[Part]:
         yield from ("Call:", self.call, "\nCoefficients:", formats.matrix(self.coef()), *errors)
-        yield f"\nResidual Deviance: {format_number(self.deviance())}\nAIC: {format_number(self.aic())}"
+        yield f"\nResidual Deviance: {format_number(self.deviance())}"
+        yield f"AIC: {format_number(self.aic())}"
         yield from deleted_rows(self)
         yield from (f"\n{trouble}" for trouble in self._troubles())
 
@@ -233,6 +223,9 @@ def multinom(
     Examples
     --------
     >>> multinom("ShelveLoc ~ Sales + Price", datasets.load("Carseats")).coef().round(3)
+            (Intercept)  Sales  Price
+    Good        -20.432  1.346  0.084
+    Medium       -6.016  0.514  0.031
     """
     return MultinomialFit.estimate(
         request_for("multinom", formula, data, shared, weights=weights)

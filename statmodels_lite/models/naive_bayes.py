@@ -152,6 +152,9 @@ def naive_bayes(
     Examples
     --------
     >>> naive_bayes("default ~ balance + student", datasets.load("Default")).tables["balance"]
+               mean          sd
+    No    803.94375  456.476236
+    Yes  1747.82169  341.266808
     """
     request = request_for("naive_bayes", formula, data, shared)
     return NaiveBayesFit.estimate(request, prior=prior, laplace=laplace)

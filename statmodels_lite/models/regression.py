@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.blocks import Block
 from ..data.prepare import Request, prepare
-from ..errors import ModelError, check_choice, listing, warn
+from ..errors import ModelError, check_choice, listing
 from ..estimation.firth import firth
 from ..estimation.irls import Control, Likelihood, irls
 from ..estimation.least_squares import least_squares
@@ -38,7 +38,8 @@ from ..plots import residuals as residual_plots
 from ..report import formats
 from ..report.document import Part
 from .base import Fit, Shared, request_for
-from .regression_summary import GeneralizedSummary, LinearSummary, deleted_rows, troubles
+from .notes import announce, deleted_rows, regression_troubles
+from .regression_summary import GeneralizedSummary, LinearSummary
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -120,12 +121,7 @@ class RegressionFit(Regression, Fit):
         return np.rint(mu) if self.family.kind == "binomial" else mu, mu
 
     def announced(self) -> Self:
-        if len(self.triangle.aliased):
-            warn(
-                f"Some columns are aliased, and their coefficients are NaN: {self.decomposition.dependencies()}."
-            )
-        for trouble in troubles(self):
-            warn(trouble)
+        announce(self.estimates, regression_troubles(self))
         return self
 
     def _worth_keeping(self) -> list[Callable[[], Any]]:
@@ -149,7 +145,7 @@ class LinearFit(RegressionFit):
     def estimate(cls, request: Request, **options: Any) -> Self:
         rows = prepare(request)
         check_response_shape(rows.design, gaussian)
-        count = check_outcome(rows).count if rows.design.is_weighted else rows.size
+        count = check_outcome(rows).rows if rows.design.is_weighted else rows.size
         estimates = least_squares(rows)
         return cls(
             rows=rows,
@@ -166,6 +162,28 @@ class LinearFit(RegressionFit):
         Examples
         --------
         >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).summary()
+        Call:
+        lm(formula = mpg ~ horsepower + weight)
+        <BLANKLINE>
+        Residuals:
+             Min       1Q   Median       3Q      Max
+        -11.0762  -2.7340  -0.3312   2.1752  16.2601
+        <BLANKLINE>
+        Coefficients:
+                      Estimate Std. Error t value Pr(>|t|)
+        (Intercept) 45.6402108  0.7931958  57.540  < 2e-16 ***
+        horsepower  -0.0473029  0.0110851  -4.267 2.49e-05 ***
+        weight      -0.0057942  0.0005023 -11.535  < 2e-16 ***
+        ---
+        Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
+        <BLANKLINE>
+        Residual standard error: 4.24 on 389 degrees of freedom
+        Multiple R-squared:  0.7064,    Adjusted R-squared:  0.7049
+        F-statistic: 467.9 on 2 and 389 DF,  p-value: < 2.2e-16
+        <BLANKLINE>
+        Largest VIF: 3.959 (weight)
+        Largest hat value: 0.09501 (row 13)
+        Largest studentized residual: 3.915 (row 320)
         """
         return LinearSummary.of(self, self.call, vcov)
 
@@ -188,7 +206,7 @@ class GeneralizedFit(RegressionFit, Classifier):
         rows = prepare(request)
         family = family or default_family(rows)
         check_response_shape(rows.design, family)
-        count = check_outcome(rows, family).count
+        count = check_outcome(rows, family).rows
         start, likelihood = options.pop("start", None), Likelihood(rows, family)
         start = None if start is None else _working_start(start, likelihood)
         if options["method"] == "firth":
@@ -233,7 +251,7 @@ class GeneralizedFit(RegressionFit, Classifier):
         yield f"\nDegrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df} Residual"
         yield from deleted_rows(self)
         yield f"Null Deviance:\t    {null}\nResidual Deviance: {residual} \tAIC: {aic}"
-        yield from troubles(self)
+        yield from regression_troubles(self)
 
 
 def _working_start(start: Any, likelihood: Likelihood) -> Floats:
@@ -262,6 +280,12 @@ def lm(
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto"))
+    Call:
+    lm(formula = mpg ~ horsepower + weight)
+    <BLANKLINE>
+    Coefficients:
+    (Intercept)   horsepower       weight
+      45.640211    -0.047303    -0.005794
     """
     request = request_for("lm", formula, data, shared, weights=weights, offset=offset)
     return LinearFit.estimate(request).announced()
@@ -297,6 +321,15 @@ def glm(
     Examples
     --------
     >>> glm("default ~ balance + student", datasets.load("Default"))
+    Call:  glm(formula = default ~ balance + student, family = binomial)
+    <BLANKLINE>
+    Coefficients:
+    (Intercept)      balance   studentYes
+     -10.749496     0.005738    -0.714878
+    <BLANKLINE>
+    Degrees of Freedom: 9999 Total (i.e. Null);  9997 Residual
+    Null Deviance:      2921
+    Residual Deviance: 1572     AIC: 1578
     """
     if isinstance(data, Family):
         raise ModelError("The data comes second, and the family third: glm(formula, data, family).")

@@ -9,8 +9,7 @@ import pandas as pd
 
 from ..data.blocks import Block
 from ..data.chunks import Chunk
-from ..errors import listing
-from ..estimation.records import Model, Regression
+from ..estimation.records import Regression
 from ..inference import collinearity, extractors, influence, tidy
 from ..inference.coefficients import full_table, given_covariance, standard_errors, without_aliased
 from ..inference.hypothesis import wald_statistic
@@ -21,36 +20,9 @@ from ..numerics.distributions import f_tail
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part, Printed
+from .notes import deleted_rows, footer, regression_troubles
 
 _SAMPLED_RESIDUALS = 100_000
-
-
-def deleted_rows(fit: Model) -> Iterator[str]:
-    if count := fit.rows.dropped:
-        yield f"  ({count} observation{'s' * (count > 1)} deleted due to missingness)"
-
-
-def troubles(fit: Regression) -> Iterator[str]:
-    """What both a warning and the printout say about estimates that cannot be trusted."""
-    if fit.estimates.infinite:
-        names = listing((fit.design.names[j] for j in fit.estimates.infinite), 30)
-        remedy = 'use logistic regression with method="firth", or ' * (
-            fit.family.kind == "binomial"
-        )
-        yield (
-            f"The data are separated, so the estimates of {names} are infinite.\nThey show the last "
-            f"iterate, and their errors are NaN.\nFor finite ones, {remedy}merge or drop the levels concerned."
-        )
-    if not fit.estimates.converged:
-        remedy = "" if fit.estimates.infinite else " Raise maxit, or give start."
-        yield f"The fit did not converge in {fit.estimates.iterations} iterations.{remedy}"
-
-
-def footer(inflation: str | None, extremes: Iterable[Extremes]) -> str:
-    lines = [f"Largest VIF: {inflation}"] if inflation else []
-    for name, found in zip(("hat value", "studentized residual"), extremes):
-        lines += [f"Largest {name}: {value:.4g} (row {row})" for value, row in found.found]
-    return "\n" + "\n".join(lines)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,7 +89,7 @@ class RegressionSummary(Printed):
         yield self.fit.remembered("diagnostics", self._diagnostics)
         if self.covariance is not None:
             yield "The errors and tests use the covariance that was supplied."
-        yield from (f"\n{trouble}" for trouble in troubles(self.fit))
+        yield from (f"\n{trouble}" for trouble in regression_troubles(self.fit))
 
 
 class LinearSummary(RegressionSummary):
@@ -130,6 +102,7 @@ class LinearSummary(RegressionSummary):
     --------
     >>> result = lm("mpg ~ horsepower + weight", datasets.load("Auto")).summary()
     >>> round(result.r_squared, 4)
+    0.7064
     """
 
     @property
@@ -204,6 +177,10 @@ class GeneralizedSummary(RegressionSummary):
     Examples
     --------
     >>> glm("default ~ balance + student", datasets.load("Default")).summary().std_errors
+    (Intercept)    0.369191
+    balance        0.000232
+    studentYes     0.147519
+    dtype: float64
     """
 
     def _parts(self) -> Iterable[Part]:
@@ -221,7 +198,8 @@ class GeneralizedSummary(RegressionSummary):
         yield f"AIC: {format_number(extractors.aic(fit), 5)}"
         yield f"\nNumber of Fisher Scoring iterations: {fit.estimates.iterations}"
         if design.classes and fit.family.kind == "binomial":
-            yield f'\nThe model is for the probability that {design.response} is "{design.classes[1]}".'
+            success = design.classes[1]
+            yield f'\nThe model is for the probability that {design.response} is "{success}".'
         yield from self._notes()
 
 

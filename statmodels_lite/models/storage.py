@@ -158,6 +158,7 @@ def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> 
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).save(folder / "mileage.json")
     >>> load(folder / "mileage.json").formula
+    'mpg ~ horsepower + weight'
     """
     content = Path(path).read_bytes()
     try:

@@ -1,5 +1,6 @@
 """The thread pool, and the rule by which the results of two blocks merge into one."""
 
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -105,7 +106,7 @@ def slices(start: int, stop: int, most: int) -> list[slice]:
     """Nearly equal slices of at most so many rows. An empty range gives one empty slice."""
     count = max(-((start - stop) // most), 1)
     edges = [start + (stop - start) * i // count for i in range(count + 1)]
-    return [slice(*pair) for pair in zip(edges, edges[1:])]
+    return [slice(*pair) for pair in itertools.pairwise(edges)]
 
 
 def shares(rows: int, least: int) -> list[slice]:

@@ -19,6 +19,11 @@ RANK_TOLERANCE = 2e-8
 GRAM_TOLERANCE = 1e-6
 
 
+def upper_factor(rows: Floats) -> Floats:
+    """The R of a QR decomposition."""
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def solve_upper(upper: Floats, right: Floats, transposed: bool = False) -> Floats:
     return lapack.dtrtrs(upper, right, trans=transposed)[0] if right.size else right
 
@@ -103,9 +108,9 @@ class Reduced:
         height = max(512, 8 * width)
         pieces = len(rows) // height
         if pieces > 1:  # Pieces that fit the cache are several times faster.
-            tops = np.linalg.qr(rows[: pieces * height].reshape(pieces, height, width), mode="r")
+            tops = upper_factor(rows[: pieces * height].reshape(pieces, height, width))
             rows = np.vstack([tops.reshape(-1, width), rows[pieces * height :]])
-        return cls(np.linalg.qr(rows, mode="r") if rows.size else rows[:0])
+        return cls(upper_factor(rows) if rows.size else rows[:0])
 
     def __add__(self, other: "Reduced") -> "Reduced":
         return Reduced.of(np.vstack([self.rows, other.rows]))

@@ -13,6 +13,7 @@ def plot_roc(roc: Any, ax: Any = None, label: str = "") -> Any:
     Examples
     --------
     >>> lda("default ~ balance + student", datasets.load("Default")).roc().plot().get_xlabel()
+    'False positive rate'
     """
     ax, curve = canvas.one_panel(ax), roc.curve
     if not ax.lines:
@@ -30,6 +31,7 @@ def plot_error_rates(roc: Any, ax: Any = None) -> Any:
     --------
     >>> curve = lda("default ~ balance + student", datasets.load("Default")).roc()
     >>> curve.plot_error_rates().get_xlabel()
+    'Threshold'
     """
     ax, curve = canvas.one_panel(ax), roc.curve
     thresholds = np.clip(curve["threshold"], roc.scores[0], roc.scores[-1])

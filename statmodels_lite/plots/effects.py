@@ -29,6 +29,7 @@ def plot_effect(
     --------
     >>> fit = glm("default ~ balance + student", datasets.load("Default"))
     >>> fit.plot_effect("balance", by="student").get_ylabel()
+    'P(default = Yes)'
     """
     if x == by:
         raise ModelError("x and by must be different columns.")

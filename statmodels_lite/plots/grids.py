@@ -72,8 +72,8 @@ class Grid:
     def axis(self, name: str, discrete: bool = False) -> Axis:
         if name not in self.columns:
             raise ModelError(
-                f"{name!r} is not a column that the predictors use.{suggestion(str(name), self.columns)} "
-                f"They use {listing(self.columns)}."
+                f"{name!r} is not a column that the predictors use."
+                f"{suggestion(str(name), self.columns)} They use {listing(self.columns)}."
             )
         source = self.columns[name]
         values = self.chunk.used(source.codes if isinstance(source, Factor) else numbers(source))

@@ -29,6 +29,7 @@ def plot_boundary(fit: Any, x: str, y: str, threshold: float | None = None, ax: 
     --------
     >>> fit = qda("default ~ balance + income", datasets.load("Default"))
     >>> fit.plot_boundary("balance", "income").get_xlabel()
+    'balance'
     """
     grid, rule = Grid(fit), fit.decision_rule(threshold)
     across, up = grid.axis(x), grid.axis(y)
@@ -55,6 +56,7 @@ def plot_discriminants(fit: Any, ax: Any = None) -> Any:
     Examples
     --------
     >>> lda("default ~ balance + student", datasets.load("Default")).plot().get_xlabel()
+    'LD1'
     """
     fit.rows.in_memory("A plot", "Plot a fit to a sample of the rows.")
     ax, scores = (

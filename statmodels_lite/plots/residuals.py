@@ -124,13 +124,14 @@ def _against_leverage(rows: _Rows, ax: Any) -> None:
     rows.scatter(ax, rows.hat, rows.standard, rows.cook)
     right, (bottom, top) = min(ax.get_xlim()[1], 1), ax.get_ylim()
     hat = np.linspace(right / 200, right, 200)
-    contours = []
+    contours = {}
     for distance, style in ((0.5, "--"), (1, "-.")):
         height = np.sqrt(distance * rows.fit.rank * (1 - hat) / hat)
         lines = ax.plot(hat, height, hat, -height, linestyle=style, color="0.55", linewidth=1)
-        contours += [(lines[0], distance)] * bool(height[-1] < max(top, -bottom))
+        if height[-1] < max(top, -bottom):
+            contours[distance] = lines[0]
     if contours:
-        canvas.legend(ax, *map(list, zip(*contours)), title="Cook's distance")  # type: ignore[arg-type]
+        canvas.legend(ax, list(contours.values()), contours, "Cook's distance")
     ax.set(xlim=(0, right), ylim=(bottom, top))
     canvas.label(ax, "Leverage", rows.standard_name, "Residuals vs Leverage")
 
@@ -192,6 +193,7 @@ def plot(fit: Regression, which: Any = (1, 2, 3, 5), ax: Any = None) -> Any:
     Examples
     --------
     >>> len(lm("mpg ~ horsepower", datasets.load("Auto")).plot().axes)
+    4
     """
     chosen = [which] if np.isscalar(which) else list(which)
     for panel in chosen:
@@ -217,6 +219,7 @@ def plot_added_variables(
     --------
     >>> fit = lm("mpg ~ horsepower + weight", datasets.load("Auto"))
     >>> fit.plot_added_variables("weight").get_xlabel()
+    'weight | others'
     """
     chunk = fit.rows.in_memory("A plot", "Plot a fit to a sample of the rows.")
     known = {fit.design.names[j]: j for j in fit.triangle.kept[fit.design.intercept :]}

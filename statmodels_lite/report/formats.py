@@ -76,8 +76,8 @@ def statistics_table(
 ) -> list[Part]:
     """A table in which each kind of column has its own digits. A last "Pr(" column earns stars.
 
-    Estimates and their errors share one format, test statistics get a digit fewer, and sums of
-    squares lose what is negligible beside the largest.
+    Estimates and their errors share one format, test statistics get a digit fewer, and sums
+    lose what is negligible beside the largest.
     """
     values, headers = frame.to_numpy(dtype=float).T, list(frame.columns)
     has_p, fewer = headers[-1].startswith("Pr("), max(1, min(5, digits - 1))

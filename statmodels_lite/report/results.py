@@ -19,6 +19,10 @@ class Table(Printed):
     --------
     >>> result = anova(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
     >>> result["F value"].round(1)
+    horsepower    802.8
+    weight        133.0
+    Residuals       NaN
+    Name: F value, dtype: float64
     """
 
     table: pd.DataFrame
@@ -44,9 +48,9 @@ class Table(Printed):
 
 class AnovaTable(Table):
     def _body(self) -> list[Part]:
-        names = list(enumerate(self.table.columns))
-        statistics = [j for j, name in names if name in ("F value", "Chisq")]
-        sums = [j for j, name in names if name.startswith(("Sum ", "Mean ", "Deviance"))]
+        names = dict(enumerate(self.table.columns))
+        statistics = [j for j, name in names.items() if name in ("F", "F value", "Chisq")]
+        sums = [j for j, name in names.items() if j not in statistics and "Pr(" not in name]
         return formats.statistics_table(self.table, 5, statistics=statistics, sums=sums, missing="")
 
 
@@ -63,6 +67,7 @@ class Test(Printed):
     --------
     >>> test = bptest(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
     >>> round(test.statistic, 3), test.df
+    (25.235, 2)
     """
 
     __test__ = False

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ...errors import DataError, FormulaError, quoted
 from ...numerics.arrays import Floats, Ints
+from ..contrasts import CONTRASTS, contrast_coding
 from ..learning import Distinct, Memory
 from ..limits import MAX_COLUMNS, MAX_SEQUENCE
 from ..operators import check_lengths
@@ -30,6 +31,8 @@ from ..values import (
     texts,
     whole,
 )
+
+_MOST_CONTRASTS = 2_000
 
 
 def as_factor(memory: Memory, x: Value) -> Factor:
@@ -176,8 +179,31 @@ def with_contrasts(memory: Memory, object: Value, contr: Any = None, *, base: An
     elif isinstance(contr, Factor):
         contrast = texts(contr)[0]
     elif contr is not None:
-        contrast = np.column_stack(contr.columns) if isinstance(contr, Matrix) else numbers(contr)
+        contrast = _completed(
+            contr if isinstance(contr, Matrix) else Matrix((numbers(contr),), ("1",))
+        )
     return replace(as_factor(memory, object), contrast=contrast)
+
+
+def _completed(given: Matrix) -> Matrix:
+    """Too few contrasts are completed by orthogonal ones, as R's `C` does."""
+    count, spanned = len(given.columns), np.column_stack([np.ones(length(given)), *given.columns])
+    if len(spanned) > _MOST_CONTRASTS or not np.isfinite(spanned).all():
+        raise FormulaError("the contrasts need one finite number for each level.")
+    others = np.linalg.qr(spanned, mode="complete")[0].T[count + 1 :]
+    return Matrix(
+        (*given.columns, *others), (*given.names, *map(str, range(count + 1, len(spanned))))
+    )
+
+
+def _contrasts_of_size(name: str) -> Callable[..., Value]:
+    def contrasts(n: Value, base: Any = None) -> Value:
+        levels = [str(i + 1) for i in range(whole(n, "n", 2, _MOST_CONTRASTS))]
+        chosen = name if base is None else whole(base, "base", 1, len(levels)) - 1
+        coding = contrast_coding("the factor", levels, chosen)
+        return Matrix(tuple(coding.columns), coding.names)
+
+    return contrasts
 
 
 def cluster_codes(memory: Memory, x: Value, *more: Value) -> Value:
@@ -202,5 +228,6 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "interaction": interaction,
     "cut": cut,
     "C": with_contrasts,
+    **{f"contr.{name}": _contrasts_of_size(name) for name in CONTRASTS},
     ".cluster": cluster_codes,
 }

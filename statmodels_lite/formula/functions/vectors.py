@@ -126,9 +126,10 @@ def cbind(arguments: list[tuple[str, Value]]) -> Value:
 def as_numeric(memory: Memory, x: Value) -> Floats:
     if not isinstance(x, Factor):
         return numbers(x)
-    if x.is_text:
-        return x.look_up([read_number(level) for level in x.levels], np.nan)
     known = memory.recall(lambda: dict.fromkeys(x.levels))
+    # Text is read as numbers if any of it is one. Otherwise it is a factor, and gives its codes.
+    if x.is_text and not all(np.isnan(read_number(level)) for level in known):
+        return x.look_up([read_number(level) for level in x.levels], np.nan)
     if x.codes.max(initial=-1) >= len(known):
         raise DataError(f'the level "{x.levels[x.codes.max()]}" was not in the training data.')
     return x.look_up(np.arange(1.0, len(x.levels) + 1), np.nan)

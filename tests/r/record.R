@@ -1,0 +1,70 @@
+# Evaluates the R side of each case in cases.py. Run it through `python -m tests.r.record`.
+suppressMessages(for (p in c("MASS", "car", "sandwich", "lmtest", "nnet", "e1071", "splines"))
+  library(p, character.only = TRUE))
+options(warn = -1, width = 200)
+icuSetCollate(locale = "en_US")
+paths <- commandArgs(TRUE)
+
+set.seed(2027)
+n <- 90
+draw <- function(values) sample(values, n, TRUE)
+d <- data.frame(x = round(runif(n, 1, 7), 2), z = round(rnorm(n), 2), k = draw(1:9), w = draw(1:4),
+                g = draw(c("b", "A", "c")), h = draw(c("lo", "hi")), size = draw(c("S", "M", "L", "XL")),
+                flag = draw(c(TRUE, FALSE)), firm = draw(1:12), trials = draw(4:12))
+d$y <- round(2 + d$x / 2 + (d$g == "c") + d$z^2 / 3 + rgamma(n, 2, 3), 3)
+d$count <- rpois(n, exp(0.3 * d$x - 0.2 * d$z))
+d$wins <- rbinom(n, d$trials, plogis(d$x / 3 - 1.5))
+d$ok <- ifelse(runif(n) < plogis(0.4 * d$x + d$z / 2 - 2), "yes", "no")
+d$gap <- replace(round(rnorm(n, 5), 2), c(4, 30, 31), NA)
+write.csv(d, "tests/r/mixed.csv", row.names = FALSE, quote = FALSE)
+d$size <- factor(d$size, c("S", "M", "L", "XL"), ordered = TRUE)
+for (name in c("g", "h", "ok")) d[[name]] <- factor(d[[name]])
+rownames(d) <- 0:(n - 1)
+new <- transform(d[c(2, 9, 20, 50), ], x = c(0.5, 3, 4.4, 8))
+for (name in c("Auto", "Carseats", "Default", "Smarket"))
+  assign(name, read.csv(sprintf("statmodels_lite/datasets/%s.csv.gz", name), stringsAsFactors = TRUE))
+
+design <- function(formula, ...) model.matrix(lm(formula, d, ...))
+design_of_new <- function(formula) {
+  m <- lm(formula, d)
+  model.matrix(delete.response(terms(m)), new, xlev = m$xlevels, contrasts.arg = m$contrasts)
+}
+text <- function(x, from = ".", width = 200) {
+  before <- options(width = width)
+  on.exit(options(before))
+  lines <- capture.output(print(x))
+  structure(lines[grep(from, lines)[1]:length(lines)], class = "printout")
+}
+test <- function(result) c(result$statistic, result$p.value)
+fine_profile <- function(m) confint(profile(m, alpha = 0.01, del = 0.05, maxsteps = 400))
+
+# Firth's estimates and bounds, by a general optimiser on the penalised likelihood.
+firth <- function(formula) {
+  X <- model.matrix(formula, d)
+  y <- as.numeric(model.response(model.frame(formula, d))) - 1
+  deviance <- function(b) {
+    p <- plogis(drop(X %*% b))
+    -2 * sum(dbinom(y, 1, p, log = TRUE)) - c(determinant(crossprod(X * sqrt(p * (1 - p))))$modulus)
+  }
+  lowest <- function(f, start) optim(start, f, method = "BFGS", control = list(reltol = 1e-15, ndeps = start * 0 + 1e-5))
+  best <- lowest(deviance, numeric(ncol(X)))
+  rise <- function(value, j) lowest(function(b) deviance(append(b, value, j - 1)), best$par[-j])$value - best$value
+  bound <- function(j, side) uniroot(function(v) rise(v, j) - qchisq(0.95, 1),
+                                     sort(best$par[j] + c(0, side * 2.5)), tol = 1e-9)$root
+  t(sapply(seq_len(ncol(X)), function(j) c(best$par[j], bound(j, -1), bound(j, 1), rise(0, j))))
+}
+
+encode <- function(x) {
+  if (inherits(x, "printout")) return(list(lines = I(unclass(x))))
+  if (is.character(x) || is.factor(x)) return(list(labels = I(as.character(x))))
+  table <- if (is.data.frame(x)) data.matrix(x) else as.matrix(unclass(x))
+  kept <- unique(round(seq(1, nrow(table), length.out = min(nrow(table), 12))))
+  list(shape = I(dim(table)), kept = I(kept - 1), rows = I(as.character(rownames(table)[kept])),
+       columns = I(as.character(colnames(table))), values = unname(table[kept, , drop = FALSE] + 0))
+}
+
+lines <- sapply(jsonlite::read_json(paths[1]), function(code) {
+  value <- tryCatch(eval(parse(text = code), new.env()), error = function(e) stop(code, ": ", e))
+  paste0(jsonlite::toJSON(code, auto_unbox = TRUE), ":", jsonlite::toJSON(encode(value), digits = I(13), na = "string"))
+})
+writeLines(c("{", paste0(lines, c(rep(",", length(lines) - 1), "")), "}"), paths[2])
