@@ -8,8 +8,7 @@ import statmodels_lite
 
 matplotlib.use("Agg")
 
-# Scripts are run by tests/test_examples.py, not imported for doctests.
-collect_ignore_glob = ["docs/*.py"]
+collect_ignore = ["benchmarks", "docs"]
 
 
 @pytest.fixture(autouse=True)

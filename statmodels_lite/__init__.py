@@ -2,7 +2,8 @@
 
 from . import datasets
 from .errors import DataError, FitError, FormulaError, ModelError, ModelWarning
-from .evaluation.cross_validation import compare, cross_validate
+from .evaluation.comparison import compare
+from .evaluation.cross_validation import cross_validate
 from .evaluation.r_random import RRandom
 from .models.discriminant import lda, qda
 from .models.generics import (

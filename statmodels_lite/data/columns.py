@@ -40,7 +40,8 @@ def read_column(name: str, column: Any) -> Value:
     if column.ndim != 1 or kind in "cV":
         raise DataError(f"{name} must hold one real number or label in each row.")
     if kind in "iuf":
-        return column if kind != "f" or column.itemsize in (4, 8) else column.astype(float)
+        is_plain = column.dtype.isnative and (kind != "f" or column.itemsize in (4, 8))
+        return column if is_plain else column.astype(float)
     if kind == "b":
         return Logical(column)
     if kind in "Mm":

@@ -76,6 +76,12 @@ class Design:
         return response.levels if isinstance(response, Categories) else None
 
     @property
+    def response_kinds(self) -> set[str]:
+        """The kinds of the columns from which the response is computed."""
+        types = map(self.recipe.types.get, self.recipe.inputs[self.response])
+        return {column.kind for column in types if column}
+
+    @property
     def predictors(self) -> list[str]:
         return list(dict.fromkeys(label for term in self.formula.terms for label in term))
 

@@ -58,15 +58,20 @@ class Decomposition:
             self.triangle.inverse.T @ self.design.layout.assemble(products) @ self.triangle.inverse
         )
 
-    def dependencies(self, names: Sequence[str] | None = None) -> str:
+    def dependencies(self) -> str:
         """A clause for each aliased column, naming the columns that it depends on."""
-        return describe_aliasing(self.triangle, names or self.design.names, self.design.intercept)
+        offsets = np.abs(self.design.layout.shifts) * np.linalg.norm(self.triangle.root[:, 0])
+        return describe_aliasing(self.triangle, self.design.names, offsets, self.design.intercept)
 
 
-def describe_aliasing(triangle: Triangle, names: Sequence[str], intercept: bool) -> str:
+def describe_aliasing(
+    triangle: Triangle, names: Sequence[str], sizes: Floats, intercept: bool
+) -> str:
+    """`sizes` are raw norms of the columns, beside which rounding noise explains nothing."""
     norms, clauses = np.sqrt(column_squares(triangle.root)), []
     for column, vector in zip(triangle.aliased, triangle.null_space.T):
-        involved = np.flatnonzero(np.abs(vector) * norms > 1e-6 * norms[column])
+        least = max(1e-6 * norms[column], 1e-14 * sizes[column])
+        involved = np.flatnonzero(np.abs(vector) * norms > least)
         others = [names[j] for j in involved if j != column and j >= intercept]
         cause = f"depends linearly on {listing(others)}" if others else "is constant"
         clauses.append(f"{names[column]} {cause}")

@@ -96,7 +96,8 @@ class Control:
 
 def irls(likelihood: Likelihood, control: Control, start: Floats | None = None) -> Estimates:
     estimates, went_astray = _iterate(likelihood, control, start, descends=False)
-    if went_astray:
+    is_unfinished = estimates is not None and not (estimates.converged or estimates.infinite)
+    if went_astray or (is_unfinished and control.maxit == Control.maxit):
         patient = replace(control, maxit=4 * control.maxit)
         estimates, _ = _iterate(likelihood, patient, _flat_start(likelihood), descends=True)
     if estimates is None:

@@ -83,7 +83,7 @@ class Moments:
             if len(factor.aliased):
                 names = self.rows.design.names[1:]
                 self._refuse(
-                    None if pooled else members[0], describe_aliasing(factor, names, False)
+                    None if pooled else members[0], describe_aliasing(factor, names, sizes, False)
                 )
             factors.append(factor)
         return factors

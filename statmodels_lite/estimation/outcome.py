@@ -9,8 +9,12 @@ from ..data.design import Categories, Design
 from ..data.rows import Rows
 from ..data.survey import Flagged
 from ..errors import DataError, quoted, warn
+from ..formula.limits import MAX_CLASSES
+from ..formula.values import read_number
 from ..numerics.arrays import Floats, Mask
 from ..numerics.families import Family, binomial, gaussian
+
+_FEW_CLASSES = 20
 
 
 class Outcome(NamedTuple):
@@ -46,6 +50,15 @@ def check_response_shape(design: Design, family: Family) -> None:
 
 def check_classes(design: Design) -> tuple[str, ...]:
     classes = design.classes or ()
+    is_numeric = design.response_kinds == {"numbers"}
+    is_continuous = (
+        is_numeric and len(classes) > _FEW_CLASSES and any(read_number(c) % 1 > 0 for c in classes)
+    )
+    if is_continuous or len(classes) > MAX_CLASSES:
+        raise DataError(
+            f"The response {design.response} has {len(classes):,} values, such as {quoted(classes[:3])}, "
+            f"which are too many to be classes. Use lm, or group them with cut({design.response}, 3)."
+        )
     if len(classes) < 2:
         raise DataError(
             f"The response {design.response} has only the level {quoted(classes)} in the rows "

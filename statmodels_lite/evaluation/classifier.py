@@ -83,12 +83,12 @@ class Classifier(Model):
     @property
     def class_values(self) -> list[Any]:
         """The classes in the response's own type, so that they compare equal to it."""
-        classes, recipe = self.classes, self.design.recipe
-        types = [recipe.types[name] for name in recipe.inputs[self.design.response]]
-        if classes == ("FALSE", "TRUE") and not any(t and t.levels == classes for t in types):
+        classes, response = self.classes, self.design.variables[self.design.response]
+        kinds = self.design.response_kinds
+        is_logical = getattr(response, "is_logical", False) or kinds != {"labels"}
+        if classes == ("FALSE", "TRUE") and is_logical:
             return [False, True]
-        is_numeric = all(t and t.kind == "numbers" for t in types)
-        if is_numeric and all(label.removeprefix("-").isdecimal() for label in classes):
+        if kinds == {"numbers"} and all(label.removeprefix("-").isdecimal() for label in classes):
             return [int(label) for label in classes]
         return list(classes)
 

@@ -10,12 +10,11 @@ import pandas as pd
 from ..data.columns import read_column
 from ..data.schema import ColumnType, joined_levels
 from ..errors import DataError, quoted
+from ..formula.limits import MAX_CLASSES
 from ..formula.values import Factor, Value, as_labels, length
 from ..numerics.arrays import Floats
 from ..report.document import Grid, Part
 from ..report.results import Table
-
-_MOST_CLASSES = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,7 +112,7 @@ def paired(**vectors: Any) -> list[Value]:
 
 def as_classes(value: Value) -> Factor:
     factor = as_labels(value)
-    if len(factor.levels) > _MOST_CLASSES:
+    if len(factor.levels) > MAX_CLASSES:
         raise DataError(
             f"Classes are needed, but there are {len(factor.levels):,} distinct values."
         )

@@ -46,9 +46,9 @@ class Scope:
         match node:
             case Name(name):
                 for names in (self.columns, self.env, CONSTANTS):
-                    if name in names and not callable(names[name]):
+                    if names.get(name) is not None and not callable(names[name]):
                         return names[name]
-                raise FormulaError(f"{name!r} is not a column of the data.")
+                raise FormulaError(f"{name} is not a value that can stand here.")
             case Number(value):
                 return np.array([value])
             case Text(text):
@@ -68,7 +68,15 @@ class Scope:
         is_own = callable(self.env.get(name))
         if not is_own and name not in FUNCTIONS:
             raise FormulaError(_unknown_function(name))
-        arguments = [(k, self.evaluate(node)) for k, node in zip(call.keywords, call.operands)]
+        arguments: list[tuple[str, Any]] = [
+            (
+                keyword,
+                None
+                if keyword and node == Name("NULL") and name in LEARNERS
+                else self.evaluate(node),
+            )
+            for keyword, node in zip(call.keywords, call.operands)
+        ]
         if is_own:
             return self.env[name](
                 *(v for k, v in arguments if not k), **dict(filter(_named, arguments))
@@ -107,6 +115,9 @@ def _apply(name: str, arguments: list[tuple[str, Value]], memory: Memory) -> Val
         matches = [wanted] if wanted in known else [key for key in known if key.startswith(wanted)]
         if len(matches) != 1:
             raise FormulaError(f"{name} has no argument {keyword}. It takes {listing(known)}.")
+        default = signature.parameters[known[matches[0]]].default
+        if value is None and not isinstance(default, str | None):
+            raise FormulaError(f"{keyword} cannot be NULL.")
         named[known[matches[0]]] = value
     rest = [value for keyword, value in arguments if not keyword]
     leading = []
@@ -122,9 +133,6 @@ def _apply(name: str, arguments: list[tuple[str, Value]], memory: Memory) -> Val
 
 def evaluate(node: Expression, scope: Scope) -> Value:
     try:
-        value = scope.evaluate(node)
-        if value is None:
-            raise FormulaError("NULL is not a variable.")
+        return scope.evaluate(node)
     except ModelError as error:
         raise type(error)(f"In {deparse(node)[:200]}: {error}") from error.__cause__
-    return value

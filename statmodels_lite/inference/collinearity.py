@@ -73,8 +73,11 @@ def vif(fit: Regression) -> Any:
 
 def largest_inflation(table: Any) -> str:
     """The footer's phrase for the most inflated term."""
-    if isinstance(table, pd.Series):
-        return f"{table.max():.4g} ({table.idxmax()})"
-    comparable = table.iloc[:, 2] ** 2
-    label = comparable.idxmax()
-    return f"{comparable.max():.4g} ({label}{', as GVIF^(1/Df)' * int(table['Df'][label] > 1)})"
+    comparable = comparable_inflation(table)
+    label = comparable.round(8).idxmax()  # Two terms always tie, and rounding must not choose.
+    is_generalised = table.ndim == 2 and table["Df"][label] > 1
+    return f"{comparable[label]:.4g} ({label}{', as GVIF^(1/Df)' if is_generalised else ''})"
+
+
+def comparable_inflation(table: Any) -> pd.Series:
+    return table if table.ndim == 1 else table.iloc[:, 2] ** 2

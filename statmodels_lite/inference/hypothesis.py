@@ -115,9 +115,9 @@ def linear_hypothesis(
     Model 1: restricted model
     Model 2: mpg ~ horsepower + weight
     <BLANKLINE>
-      Res.Df    RSS Df Sum of Sq       F Pr(>F)
+      Res.Df    RSS Df Sum of Sq      F Pr(>F)
     1    390 7002.2
-    2    389 6993.8  1    8.3264 0.46312 0.4966
+    2    389 6993.8  1    8.3264 0.4631 0.4966
     """
     names = fit.design.names
     given = np.atleast_1d(hypothesis)

@@ -16,7 +16,7 @@ from ..estimation.moments import Moments, with_dense_columns
 from ..estimation.outcome import check_classes
 from ..evaluation.classifier import Classifier, most_probable
 from ..inference import discriminant
-from ..inference.collinearity import largest_inflation
+from ..inference.collinearity import comparable_inflation, largest_inflation
 from ..inference.outliers import Extremes
 from ..inference.prediction import rows_for
 from ..numerics.arrays import Floats, softmax
@@ -263,7 +263,7 @@ class DiscriminantSummary(Printed):
             return Extremes.of(discriminant.leverage(fit, block), block), Extremes.of(worst, block)
 
         tables = discriminant.inflation_tables(fit)
-        worst = max(tables, key=lambda t: (t if t.ndim == 1 else t.iloc[:, 2] ** 2).max())
+        worst = max(tables, key=lambda t: round(comparable_inflation(t).max(), 8))
         return footer(largest_inflation(worst), fit.rows.fold(extremes))
 
     def _parts(self) -> Iterable[Part]:

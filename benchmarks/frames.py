@@ -1,0 +1,48 @@
+"""Seeded frames to time on. Each has the responses y, b (0/1), count, and c (three classes)."""
+
+import numpy as np
+import pandas as pd
+
+from statmodels_lite import datasets
+
+
+def simulated(rows, columns, levels=(), as_text=False, seed=1):
+    rng = np.random.default_rng(seed)
+    shared = rng.standard_normal(rows)
+    frame = {f"x{j + 1}": rng.standard_normal(rows) + 0.4 * shared for j in range(columns)}
+    slopes = np.append(1, rng.uniform(-1, 1, columns - 1)) / np.sqrt(columns)
+    eta = sum(slope * column for slope, column in zip(slopes, frame.values()))
+    for number, count in enumerate(levels, 1):
+        codes = rng.integers(count, size=rows)
+        eta += rng.normal(0, 0.3, count)[codes]
+        factor = pd.Categorical.from_codes(codes, [f"level{i:04}" for i in range(count)])
+        frame[f"f{number}"] = pd.Series(factor).astype(str) if as_text else factor
+    scores = np.array([0 * eta, eta, frame["x2"] / 2 - eta / 2]) + rng.gumbel(size=(3, rows))
+    return pd.DataFrame(
+        {
+            **frame,
+            "y": eta + rng.standard_normal(rows),
+            "b": (eta + rng.logistic(size=rows) > 0).astype(float),
+            "count": rng.poisson(np.exp(eta / 2)).astype(float),
+            "c": pd.Categorical.from_codes(scores.argmax(axis=0), ["a", "b", "c"]),
+        }
+    )
+
+
+def predictors(frame):
+    return [name for name in frame if name[0] in "xf"]
+
+
+FRAMES = {
+    "Carseats": lambda: datasets.load("Carseats"),
+    "Default": lambda: datasets.load("Default"),
+    "Boston": lambda: datasets.load("Boston"),
+    "1M x 20": lambda: simulated(1_000_000, 20),
+    "100k x 20": lambda: simulated(100_000, 20, [200]),
+    "factors": lambda: simulated(1_000_000, 10, [5, 12, 50]),
+    "text": lambda: simulated(1_000_000, 10, [5, 12, 50], as_text=True),
+    "1,000 levels": lambda: simulated(500_000, 5, [1000, 8]),
+    "50k x 300": lambda: simulated(50_000, 300),
+    "4 dimensions": lambda: simulated(250_000, 4),
+    "50 dimensions": lambda: simulated(55_000, 50),
+}

@@ -1,0 +1,27 @@
+"""Time one function, and find the most memory that it takes."""
+
+import statistics
+import time
+from pathlib import Path
+
+SECONDS, MOST_RUNS = 1.5, 300
+
+
+def _megabytes(field):
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def measure(run, seconds=SECONDS):
+    """The result, the median milliseconds, and the peak extra megabytes of the first run (Linux)."""
+    has_peak = Path("/proc/self/clear_refs").exists()
+    if has_peak:
+        Path("/proc/self/clear_refs").write_text("5")
+    before, times, peak = _megabytes("VmRSS") if has_peak else 0, [], float("nan")
+    while len(times) < 2 or (sum(times[1:]) < seconds and len(times) < MOST_RUNS):
+        start = time.perf_counter()
+        result = run()
+        times.append(time.perf_counter() - start)
+        if has_peak and len(times) == 1:
+            peak = _megabytes("VmHWM") - before
+    return result, 1000 * statistics.median(times[1:]), peak

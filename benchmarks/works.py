@@ -1,0 +1,280 @@
+"""What is timed: for each piece of work, our call and those of the peers."""
+
+import subprocess
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from . import peers
+
+
+class Code(NamedTuple):
+    """R code for a peer, or Python for this package. Both see the frame as `d`."""
+
+    timed: str
+    setup: str = ""
+
+
+class Work(NamedTuple):
+    name: str
+    frame: str
+    ours: object
+    peers: dict
+    goal: float = 2
+
+
+def plus(count):
+    return " + ".join(f"x{j + 1}" for j in range(count))
+
+
+RESPONSES = {"gaussian": "y", "binomial": "b", "poisson": "count"}
+TITLES = {"gaussian": "lm", "binomial": "logistic", "poisson": "Poisson"}
+
+
+def regression(formula, family, names, term="x1"):
+    """Our entry, and those of some R peers: from the frame to one estimate and its error."""
+    is_linear, pick = family == "gaussian", f"['{term}', 1:2]"
+    own = f"lm({formula!r}, d)" if is_linear else f"glm({formula!r}, d, {family!r})"
+    given = "d" if is_linear else f"data = d, family = {family}()"
+    # fixest is fastest when it absorbs the factors.
+    absorbed = formula.replace(
+        " + f1 + f2 + f3 + f1:x2", " + i(f1, x2, ref = 'level0000') | f1 + f2 + f3"
+    )
+    absorbed = absorbed.replace(" + f1 + f2", " | f1 + f2") if "|" not in absorbed else absorbed
+    response = f"as.numeric(d${formula.split()[0]}) - is.factor(d${formula.split()[0]})"
+    in_r = {
+        "R": f"coef(summary({'lm' if is_linear else 'glm'}({formula}, {given}))){pick}",
+        "speedglm": f"summary(speedglm::speed{'lm' if is_linear else 'glm'}({formula}, {given}))"
+        f"$coefficients{pick}",
+        "fixest": f"fixest::coeftable(fixest::fe{'ols' if is_linear else 'glm'}({absorbed}, {given}, "
+        f"vcov = 'iid', nthreads = 2, notes = FALSE)){pick}",
+        "fastglm": f"coef(summary(fastglm::fastglm(model.matrix({formula}, d), "
+        f"{response}, {family}(), method = 2))){pick}",
+    }
+    ours = Code(f"{own}.summary().coefficients", f"answer = lambda t: t.loc[{term!r}][:2]")
+    return ours, {name: Code(in_r[name]) for name in names}
+
+
+def small():
+    all_r = ["R", "speedglm", "fixest", "fastglm"]
+    for title, frame, formula, family, term in [
+        (
+            "lm, 400 rows",
+            "Carseats",
+            "Sales ~ CompPrice + Income + Advertising + Price + ShelveLoc + Age + US",
+            "gaussian",
+            "Price",
+        ),
+        (
+            "lm, 10,000 rows",
+            "Default",
+            "balance ~ income + student + default",
+            "gaussian",
+            "income",
+        ),
+        (
+            "logistic, 400 rows",
+            "Carseats",
+            "US ~ Sales + Advertising + Price + ShelveLoc",
+            "binomial",
+            "Price",
+        ),
+        (
+            "logistic, 10,000 rows",
+            "Default",
+            "default ~ balance + income + student",
+            "binomial",
+            "balance",
+        ),
+    ]:
+        yield Work(title, frame, *regression(formula, family, all_r, term))
+    for title, frame, formula in [
+        ("lda, 400 rows", "Carseats", "ShelveLoc ~ Sales + Price + Income + US"),
+        ("lda, 10,000 rows", "Default", "default ~ balance + income + student"),
+    ]:
+        ours = Code(f"lda({formula!r}, d).svd")
+        yield Work(title, frame, ours, {"MASS": Code(f"lda({formula}, d)$svd")})
+
+
+def large():
+    for family, response in RESPONSES.items():
+        formula = f"{response} ~ {plus(20)}"
+        ours, others = regression(formula, family, ["R", "speedglm", "fixest", "fastglm"])
+        others["statsmodels"] = peers.statsmodels(formula, family)
+        others["rustystats"] = peers.rustystats(response, family)
+        others["glum"] = peers.glum(response, family)
+        yield Work(
+            f"{TITLES[family]}, 1M × 20", "1M x 20", ours, others, 8 if response == "y" else 2
+        )
+    for frame, how in (("factors", "category"), ("text", "text")):
+        for family, response in RESPONSES.items():
+            formula = f"{response} ~ {plus(10)} + f1 + f2 + f3 + f1:x2"
+            ours, others = regression(formula, family, ["fixest"])
+            others["glum"] = peers.glum(response, family, formula)
+            yield Work(f"{TITLES[family]}, 1M rows, 3 factors as {how}", frame, ours, others, 5)
+    for family, response in list(RESPONSES.items())[:2]:
+        ours, others = regression(f"{response} ~ {plus(5)} + f1 + f2", family, ["fixest"])
+        others["glum"] = peers.glum(response, family)
+        yield Work(f"{TITLES[family]}, 500k rows, 1,000 levels", "1,000 levels", ours, others)
+    for family, response in list(RESPONSES.items())[:2]:
+        ours, others = regression(f"{response} ~ {plus(300)}", family, ["speedglm", "fixest"])
+        model = "Ridge" if response == "y" else "LogisticRegression"
+        options = (
+            {"alpha": 0, "solver": "cholesky"} if response == "y" else {"C": np.inf, "tol": 1e-6}
+        )
+        others["scikit-learn, no errors"] = peers.sklearn(
+            "linear_model",
+            model,
+            response,
+            lambda m, _: m.coef_.ravel()[:1],
+            test=slice(1),
+            **options,
+        )
+        yield Work(f"{TITLES[family]}, 50k × 300", "50k x 300", ours, others)
+
+
+def classifiers():
+    def first_probabilities(model, new):
+        return model.predict_proba(new)[0]
+
+    for name, module, model, settings in [
+        ("lda", "discriminant_analysis", "LinearDiscriminantAnalysis", ["lsqr", "eigen"]),
+        ("qda", "discriminant_analysis", "QuadraticDiscriminantAnalysis", ["svd", "eigen"]),
+        ("naive_bayes", "naive_bayes", "GaussianNB", [None]),
+        ("multinom", "linear_model", "LogisticRegression", ["lbfgs", "newton-cholesky"]),
+    ]:
+        exact = {"C": np.inf, "tol": 1e-6} if name == "multinom" else {}
+        others = {
+            f"scikit-learn {solver or ''}".strip(): peers.sklearn(
+                module,
+                model,
+                "c",
+                first_probabilities,
+                **exact,
+                **({"solver": solver} if solver else {}),
+            )
+            for solver in settings
+        }
+        ours = Code(f"{name}('c ~ {plus(20)}', d).predict_proba(d).iloc[0]")
+        yield Work(f"{name}, fit and predict, 1M × 20", "1M x 20", ours, others)
+    for dimensions, rows in ((4, 200_000), (50, 50_000)):
+        ours = Code(
+            f"[knn('y ~ {plus(dimensions)}', d[:{rows}], 5).predict(d[{rows}:]).std(ddof=0)]"
+        )
+        other = peers.sklearn(
+            "neighbors",
+            "KNeighborsRegressor",
+            "y",
+            lambda m, new: [m.predict(new).std()],
+            slice(rows),
+            slice(rows, None),
+            n_jobs=-1,
+        )
+        yield Work(
+            f"knn, {dimensions} dimensions",
+            f"{dimensions} dimensions",
+            ours,
+            {"scikit-learn": other},
+        )
+    ours = Code(f"[knn('y ~ {plus(4)}', d[:50_000], 'cv').cv_errors.min()]")
+    yield Work(
+        "knn, choosing k",
+        "4 dimensions",
+        ours,
+        {"scikit-learn": peers.sklearn_choice_of_k(50_000, 50)},
+    )
+
+
+def inference():
+    tall, logistic = f"y ~ {plus(20)}", "default ~ balance + income + student"
+    fits = {
+        "1M x 20": (f"m = lm({tall!r}, d)", f"m <- lm({tall}, d)"),
+        "100k x 20": (f"m = lm({tall!r}, d)", f"m <- lm({tall}, d)"),
+        "Default": (f"m = glm({logistic!r}, d)", f"m <- glm({logistic}, binomial, d)"),
+        "Boston": ("m = lm('medv ~ .', d)", "m <- lm(medv ~ ., d)"),
+    }
+    for name, frame, ours, theirs in [
+        (
+            "lm and rstudent, 1M × 20",
+            "1M x 20",
+            f"rstudent(lm({tall!r}, d))[:1]",
+            f"rstudent(lm({tall}, d))[1]",
+        ),
+        ("rstudent, 1M × 20", "1M x 20", "rstudent(m)[:1]", "rstudent(m)[1]"),
+        ("rstudent, logistic, 10,000 rows", "Default", "rstudent(m).array[:1]", "rstudent(m)[1]"),
+        ("dfbetas, 100k × 20", "100k x 20", "dfbetas(m).iloc[0]", "dfbetas(m)[1, ]"),
+        ("vif, 506 rows", "Boston", "vif(m)", "vif(m)"),
+        ("vif, 1M × 20", "1M x 20", "vif(m)", "vif(m)"),
+        ("anova, 506 rows", "Boston", "anova(m).table.to_numpy()[:, 1]", "anova(m)[, 2]"),
+        ("anova, 1M × 20", "1M x 20", "anova(m).table.to_numpy()[:, 1]", "anova(m)[, 2]"),
+        ("anova, logistic, 10,000 rows", "Default", "anova(m)['Resid. Dev']", "anova(m)[, 4]"),
+        ("drop1, 100k × 20", "100k x 20", "drop1(m)['RSS']", "drop1(m)$RSS"),
+        ("step, 506 rows", "Boston", "coef(step(m))", "coef(step(m, trace = 0))"),
+        ("step, logistic, 10,000 rows", "Default", "coef(step(m))", "coef(step(m, trace = 0))"),
+        (
+            "profile intervals, 10,000 rows",
+            "Default",
+            "confint(m).iloc[1]",
+            "suppressMessages(confint(m))[2, ]",
+        ),
+        ("vcov_hc, 100k × 20", "100k x 20", "np.diag(vcov_hc(m))", "diag(vcovHC(m))"),
+        ("vcov_cl, 100k × 20", "100k x 20", "np.diag(vcov_cl(m, 'f1'))", "diag(vcovCL(m, d$f1))"),
+        ("newey_west, 100k × 20", "100k x 20", "np.diag(newey_west(m))", "diag(NeweyWest(m))"),
+        (
+            "roc, 10,000 rows",
+            "Default",
+            "[roc(d.default, d.balance).auc]",
+            "pROC::roc(d$default, d$balance, quiet = TRUE)$auc",
+        ),
+        (
+            "roc, 1M rows",
+            "1M x 20",
+            "[roc(d.b, d.x1).auc]",
+            "pROC::roc(d$b, d$x1, quiet = TRUE)$auc",
+        ),
+        (
+            "cross_validate, logistic, 10,000 rows",
+            "Default",
+            "cross_validate(m, 10, seed=1).delta",
+            "{set.seed(1); boot::cv.glm(d, m, K = 10)$delta}",
+        ),
+    ]:
+        goal = 5 if name.startswith("lm and") else 2
+        yield Work(
+            name, frame, Code(ours, fits[frame][0]), {"R": Code(theirs, fits[frame][1])}, goal
+        )
+    for name, frame, formula, rows in [
+        ("predict, 1 row", "Carseats", "Sales ~ Price + Income + ShelveLoc + US", 1),
+        ("predict, 1M × 20", "1M x 20", tall, 1_000_000),
+    ]:
+        ours = Code("m.predict(new).array[:1]", f"m = lm({formula!r}, d); new = d[:{rows}]")
+        in_r = Code("predict(m, new)[1]", f"m <- lm({formula}, d); new <- d[1:{rows}, ]")
+        yield Work(
+            name,
+            frame,
+            ours,
+            {"R": in_r, "statsmodels": peers.statsmodels_prediction(formula, rows)},
+        )
+
+
+def cold_start():
+    def program(imports, fit):
+        path = "statmodels_lite/datasets/Default.csv.gz"
+        code = f"import pandas as pd; {imports}; d = pd.read_csv({path!r}); print({fit}.summary())"
+
+        def run():
+            output = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+            return [float(b"-10.749" in output.stdout)]
+
+        return lambda d: run
+
+    ours = program("from statmodels_lite import glm", "glm('default ~ balance + student', d)")
+    theirs = program(
+        "from statsmodels.formula.api import logit",
+        "logit('y ~ balance + student', d.assign(y=1 * (d.default == 'Yes'))).fit()",
+    )
+    yield Work("cold start to a printed summary", "Default", ours, {"statsmodels": theirs})
+
+
+WORKS = [*small(), *large(), *classifiers(), *inference(), *cold_start()]

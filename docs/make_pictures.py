@@ -1,0 +1,17 @@
+"""Redraw the manual's pictures: every example that assigns to `picture` gives one."""
+
+import doctest
+from pathlib import Path
+
+import matplotlib
+
+matplotlib.use("Agg")
+DOCS = Path(__file__).parent
+
+for page in ("classification", "diagnostics"):
+    names, count = {}, 0
+    for example in doctest.DocTestParser().get_examples((DOCS / f"{page}.md").read_text("utf-8")):
+        exec(example.source, names)
+        if picture := names.pop("picture", None):
+            count += 1
+            picture.figure.savefig(DOCS / "pictures" / f"{page}-{count}.png", dpi=90)

@@ -1,0 +1,181 @@
+"""Hard numerics, against exact arithmetic and invariances."""
+
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import statmodels_lite as sl
+from statmodels_lite import ModelWarning, glm, lm
+from statmodels_lite.data import rows
+from statmodels_lite.numerics import parallel
+
+from .conftest import close, read_mixed
+
+seeded = settings(derandomize=True, deadline=None, max_examples=15, database=None)
+MIXED = read_mixed()
+
+
+def exact_least_squares(x, y):
+    """Coefficients and standard errors, by elimination in rational numbers."""
+    x, y = (np.vectorize(Fraction)(np.asarray(a, dtype=object)) for a in (x, y))
+    n, p = x.shape
+    work = np.column_stack([x.T @ x, x.T @ y, np.eye(p, dtype=int)])
+    for j in range(p):
+        work[j] /= work[j, j]
+        work -= np.outer(work[:, j] * (np.arange(p) != j), work[j])
+    residuals = y - x @ work[:, p]
+    variances = work[:, p + 1 :].diagonal() * (residuals @ residuals) / (n - p)
+    return work[:, p].astype(float), np.sqrt(variances.astype(float))
+
+
+QUINTIC = "y ~ x + I(x^2) + I(x^3) + I(x^4) + I(x^5)"
+
+
+@pytest.mark.parametrize(
+    ("formula", "start", "noise", "digits"),
+    [
+        (QUINTIC, 0, 1e-3, 12),
+        (QUINTIC, 0, 1e7, 12),
+        ("y ~ x + I(x^2)", 2000, 1, 12),
+        ("y ~ x", 1.7e9, 1, 12),
+        ("y ~ poly(x, 10, raw = TRUE)", 10, 100, 7),
+    ],
+)
+def test_hard_polynomials_keep_their_digits(formula, start, noise, digits, rng):
+    steps = np.arange(21.0)
+    frame = pd.DataFrame(
+        {"x": start + steps, "y": np.polyval(np.ones(6), steps) + rng.normal(0, noise, 21)}
+    )
+    fit = lm(formula, frame)
+    coefficients, errors = exact_least_squares(fit.model_matrix(), frame.y)
+    np.testing.assert_allclose(fit.coef(), coefficients, rtol=10.0 ** -(digits + 1))
+    np.testing.assert_allclose(fit.summary().std_errors, errors, rtol=10.0**-digits)
+
+
+@pytest.mark.parametrize("copies", [1, 20_000])
+def test_nists_wampler1_is_solved_exactly(copies):
+    x = np.tile(np.arange(21.0), copies)
+    fit = lm(QUINTIC, {"x": x, "y": np.polyval(np.ones(6), x)})
+    np.testing.assert_allclose(fit.coef(), 1, rtol=1e-14)
+    assert fit.sigma() < 1e-12
+
+
+def test_a_well_conditioned_design_keeps_the_fast_route(d):
+    assert not lm("y ~ x + z + g", d).decomposition.is_delicate
+    with pytest.warns(ModelWarning):
+        assert not lm("y ~ x + z + I(x - z)", d).decomposition.is_delicate
+
+
+ANSWERS = {
+    "lm": lambda f, **k: lm("y ~ x * g + z", f, **k).rstudent(),
+    "no intercept": lambda f, **k: lm("y ~ 0 + g + x + z", f, **k).hatvalues(),
+    "poisson": lambda f, **k: glm("count ~ x + z + g", f, "poisson", **k).cooks_distance(),
+    "firth": lambda f, **k: glm("ok ~ x + z", f, method="firth", **k).fitted(),
+    "multinom": lambda f, **k: sl.multinom("g ~ x * h + z", f, **k).predict_proba(),
+    "lda": lambda f: sl.lda("g ~ x + z + h", f).predict_proba(),
+    "qda": lambda f: sl.qda("g ~ x + z", f).predict_proba(),
+    "naive_bayes": lambda f: sl.naive_bayes("g ~ x + z + h", f).predict_proba(),
+    "knn": lambda f: sl.knn("g ~ x + z", f, 4, scale=True).predict_proba(),
+}
+
+
+@pytest.mark.parametrize("model", ANSWERS)
+@seeded
+@given(
+    st.integers(-250, 250),
+    st.integers(-250, 250),
+    st.randoms(use_true_random=True) | st.none(),
+    st.integers(3, 100),
+    st.integers(1, 4),
+)
+def test_units_order_blocks_and_threads_change_nothing(model, a, b, shuffle, block, threads):
+    frame = MIXED.assign(x=MIXED.x * 10.0**a, z=MIXED.z * 10.0**b)
+    frame = frame.sample(frac=1, random_state=block) if shuffle else frame
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rows, "BLOCK_ROWS", (block, block))
+        patch.setattr(parallel, "THREADS", threads)
+        changed = ANSWERS[model](frame)
+    close(changed.sort_index(), ANSWERS[model](MIXED), 1e-6)
+
+
+@pytest.mark.parametrize("model", ANSWERS)
+def test_a_large_offset_changes_nothing(model, d):
+    whole = d.assign(x=(100 * d.x).round())
+    close(ANSWERS[model](whole.assign(x=whole.x + 1.7e9)), ANSWERS[model](whole), 1e-5)
+
+
+@pytest.mark.parametrize("family", ["gaussian('log')", "Gamma", "inverse.gaussian", "quasipoisson"])
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_the_units_of_the_response_change_no_slope_test(family, unit, d):
+    tests = [
+        glm("y ~ x + z", d.assign(y=d.y * u), family).summary().coefficients for u in (unit, 1)
+    ]
+    # The stopping rule leaves each estimate within about a thousandth of its error.
+    np.testing.assert_allclose(tests[0].iloc[1:, 2], tests[1].iloc[1:, 2], rtol=0, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda f, **k: lm("y ~ x + g", f, **k),
+        lambda f, **k: glm("ok ~ x + g", f, epsilon=1e-12, **k),
+        lambda f, **k: glm("ok ~ x + g", f, method="firth", **k),
+        lambda f, **k: sl.multinom("g ~ x + h", f, **k),
+    ],
+)
+@seeded
+@given(st.integers(0, 1000))
+def test_whole_weights_equal_repeated_rows(fit, seed):
+    counts = np.random.default_rng(seed).integers(0, 4, 90)
+    weighted, repeated = fit(MIXED, weights=counts), fit(MIXED.loc[MIXED.index.repeat(counts)])
+    close(weighted.coef(), repeated.coef(), 1e-5)
+    close(weighted.deviance(), repeated.deviance())
+
+
+@pytest.mark.parametrize(
+    ("columns", "words"),
+    [
+        (lambda d: {"v": d.x / 3 + d.z / 7}, "v depends linearly on x, z"),
+        (lambda d: {"v": [0.3, 0.1 + 0.2] * 45}, "v is constant"),
+        (lambda d: {"v": 0.0}, "v is constant"),
+        (
+            lambda d: {"x": 1.7e9 + d.x, "z": 1.7e9 + d.x + d.z / 9, "v": d.z / 9},
+            "v depends linearly on x, z",
+        ),
+    ],
+)
+@pytest.mark.parametrize(
+    "fitter", [lambda f: lm("y ~ x + z + v + k", f), lambda f: glm("ok ~ x + z + v + k", f)]
+)
+def test_an_aliased_column_is_named_and_changes_nothing_else(fitter, columns, words, d):
+    with pytest.warns(ModelWarning, match=words):
+        fit = fitter(d.assign(**columns(d)))
+    assert np.isnan(fit.coef()["v"])
+    close(fit.coef().drop("v"), fit.update("~ . - v").coef(), 1e-6)
+
+
+def test_more_columns_than_rows_interpolates(rng):
+    frame = pd.DataFrame(rng.random((6, 11))).add_prefix("v")
+    with pytest.warns(ModelWarning, match="aliased"):
+        fit = lm("v0 ~ .", frame)
+    close(fit.fitted(), frame.v0)
+    assert "ALL 6 residuals are 0" in str(fit.summary())
+
+
+def test_coded_factors_equal_dense_least_squares(rng):
+    n = 6000
+    frame = pd.DataFrame({name: rng.normal(size=n) for name in "xzy"})
+    frame = frame.assign(
+        a=pd.Categorical(rng.integers(30, size=n)), b=pd.Categorical(rng.integers(6, size=n))
+    )
+    fit = lm(
+        "y ~ a * b + poly(x, 2):b + z * a", frame, weights="abs(z)", contrasts={"b": "contr.sum"}
+    )
+    root = np.sqrt(frame.z.abs().to_numpy())
+    basis, upper = np.linalg.qr(fit.model_matrix().to_numpy() * root[:, None])
+    close(fit.coef(), np.linalg.solve(upper, basis.T @ (frame.y * root)), 1e-7)
+    close(fit.hatvalues(), np.sum(basis**2, axis=1))

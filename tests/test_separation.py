@@ -1,0 +1,119 @@
+"""Infinite estimates, and fits that are hard to converge."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import linprog
+
+from statmodels_lite import ModelWarning, binomial, datasets, glm, multinom, poisson
+
+from .conftest import close
+
+
+def can_escape(margins):
+    """For each column, whether some direction that shrinks no margin moves its coefficient."""
+    goals = np.eye(margins.shape[1])
+    reach = [
+        [
+            -linprog(sign * goal, -margins, np.zeros(len(margins)), bounds=(-1, 1)).fun
+            for sign in (1, -1)
+        ]
+        for goal in goals
+    ]
+    return np.max(reach, axis=1) > 1e-7
+
+
+@pytest.mark.parametrize("family", [binomial, binomial("probit"), binomial("cloglog"), poisson])
+def test_the_named_coefficients_are_those_that_a_full_linear_program_finds(family, rng):
+    separated = 0
+    for _ in range(30):
+        n = rng.integers(10, 30)
+        frame = pd.DataFrame({"x": rng.normal(size=n).round(1), "g": np.resize(list("abcd"), n)})
+        frame["y"] = 1.0 * (2 * frame.x + rng.logistic(size=n) > 0.5)
+        if frame.y.nunique() < 2:
+            continue
+        with warnings.catch_warnings(action="ignore", category=ModelWarning):
+            fit = glm("y ~ x + g", frame, family)
+        x = fit.model_matrix().to_numpy()
+        margins = np.vstack([x[frame.y > 0], -x[(frame.y == 0) | (family == poisson)]])
+        assert fit.separation == tuple(fit.coef().index[can_escape(margins)])
+        separated += bool(fit.separation)
+    assert 5 < separated < 30
+
+
+def test_partial_separation_leaves_the_other_estimates_whole(d):
+    frame = d.assign(ok=d.ok.where(d.g != "c", "yes"))
+    with pytest.warns(ModelWarning, match="(?s)infinite: gc.*firth"):
+        fit = glm("ok ~ x + g", frame)
+    table, rest = fit.summary().coefficients, glm("ok ~ x + g", frame[frame.g != "c"])
+    assert table.loc["gc"].iloc[1:].isna().all()
+    close(table.drop("gc"), rest.summary().coefficients, 1e-5)
+    assert "separated" in str(fit.summary())
+    bounds = fit.confint()
+    assert np.isfinite(bounds.loc["gc"]).tolist() == [True, False]
+    close(bounds.drop("gc"), rest.confint(), 1e-4)
+    at_bound = glm("ok ~ x + I(g == 'b')", frame, offset=bounds.loc["gc"].iloc[0] * (d.g == "c"))
+    close(at_bound.deviance() - fit.deviance(), 3.841459, 1e-4)
+
+
+def test_complete_separation_has_one_sided_intervals_and_finite_firth_estimates(d):
+    with pytest.warns(ModelWarning):
+        fit = glm("I(x > 4) ~ x", d, binomial)
+    assert fit.separation == ("(Intercept)", "x")
+    assert np.isfinite(fit.confint()).to_numpy().tolist() == [[False, True], [True, False]]
+    assert np.isfinite(fit.update(method="firth").confint()).all(axis=None)
+
+
+def test_firth_adds_half_to_each_cell_of_a_two_by_two_table():
+    frame = {"g": list("aaaabbbbb"), "y": list("nnnnnyyyy")}
+    odds_a, odds_b = 0.5 / 4.5, 4.5 / 1.5
+    close(glm("y ~ g", frame, method="firth").coef(), np.log([odds_a, odds_b / odds_a]), 1e-6)
+
+
+def test_one_separated_row_among_many_is_found_in_any_units(rng):
+    n = 200_000
+    frame = pd.DataFrame({"x": rng.normal(size=n), "rare": 0.0, "y": 1.0 * (rng.random(n) < 0.5)})
+    frame.loc[1234, "rare"] = 1e6
+    with pytest.warns(ModelWarning):
+        assert glm("y ~ x + rare", frame, binomial).separation == ("rare",)
+
+
+def test_an_extreme_probability_is_no_alarm():
+    default = datasets.load("Default")
+    assert not glm(
+        "default ~ balance", pd.concat([default, default[:1].assign(balance=-9e4)])
+    ).separation
+    x = np.arange(200.0)
+    assert not glm("y ~ x", {"x": x, "y": (x > 100) ^ np.isin(x, [100, 101])}, binomial).separation
+
+
+def test_multinomial_separation(d):
+    frame = d.assign(g=d.g.where((d.h != "lo") | (d.g != "c"), "b"))
+    with pytest.warns(ModelWarning, match="c:hlo"):
+        fit = multinom("g ~ x + h", frame)
+    assert fit.separation == ("c:hlo",)
+    assert fit.summary().std_errors.isna().to_numpy().tolist() == [
+        [False] * 3,
+        [False, False, True],
+    ]
+
+
+def test_an_unfinished_fit_says_so(d):
+    with pytest.warns(ModelWarning, match="did not converge"):
+        fit = glm("ok ~ x + z", d, maxit=1)
+    assert not fit.converged
+    assert not fit.separation
+    assert "did not converge" in str(fit.summary())
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "start"),
+    [("ok ~ x + z", binomial, [8, 8, -8]), ("I(y - 4) ~ x", "gaussian('log')", None)],
+)
+def test_a_path_that_goes_astray_still_ends_at_the_maximum(formula, family, start, d):
+    fit = glm(formula, d, family, start=start, epsilon=1e-12)
+    mu = fit.fitted()
+    score = fit.model_matrix().T @ (fit.residuals("response") * (1 if family == binomial else mu))
+    assert np.abs(score).max() < 1e-3

@@ -1,0 +1,107 @@
+"""Saved models. The files in saved/ are never rewritten: every release must open them."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import statmodels_lite as sl
+from statmodels_lite import FitError, ModelError, glm, lm, load
+
+from .conftest import close
+
+# Between them, these use every kind of record that a file can hold.
+MODELS = {
+    "lm": lambda d: lm(
+        "y ~ poly(x, 2) + ns(z, knots = edge) + size + factor(w) + C(g, contr.sum(3)) + I(gap - mean(gap, na.rm = TRUE))",
+        d,
+        weights="k",
+        env={"edge": [0.0]},
+    ),
+    "glm": lambda d: glm("count ~ cut(x, 3) + flag + scale(z)", d, "quasipoisson", offset="log(w)"),
+    "firth": lambda d: glm("ok ~ x + g", d, method="firth", contrasts={"g": "contr.helmert"}),
+    "multinom": lambda d: sl.multinom("g ~ x + h", d),
+    "lda": lambda d: sl.lda("g ~ x + y + h", d, prior=[0.2, 0.3, 0.5]),
+    "qda": lambda d: sl.qda("w ~ x + y", d),
+    "naive_bayes": lambda d: sl.naive_bayes("g ~ x + size", d, laplace=1),
+    "knn": lambda d: sl.knn("g ~ x + y", d, [3, 5], scale=True),
+}
+
+
+def predictions(fit, d):
+    return (
+        fit.predict(d, se_fit=True)
+        if hasattr(fit, "fitted") and fit.fitter != "multinom"
+        else fit.predict_proba(d)
+    )
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_loaded_model_predicts_to_the_bit_and_prints(name, d, tmp_path):
+    fit = MODELS[name](d)
+    fit.save(tmp_path / "first.json")
+    load(tmp_path / "first.json").save(tmp_path / "second.json")
+    loaded = load(tmp_path / "second.json")
+    pd.testing.assert_frame_equal(predictions(loaded, d), predictions(fit, d), check_exact=True)
+    assert (str(loaded), str(loaded.summary())) == (str(fit), str(fit.summary()))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_version_1_files_open(name, d):
+    loaded, fit = load(Path(__file__).parent / "saved" / "v1" / f"{name}.json"), MODELS[name](d)
+    close(predictions(loaded, d), predictions(fit, d), 1e-6)
+    assert str(loaded.summary()) == str(fit.summary())
+
+
+def test_a_file_holds_no_rows(d, tmp_path):
+    many = pd.concat([d] * 100, ignore_index=True).assign(
+        id=lambda f: "person " + f.index.astype(str)
+    )
+    lm("y ~ . - id", many[["y", "x", "g", "id"]], subset="id != 'nobody'").save(
+        path := tmp_path / "m.json"
+    )
+    assert path.stat().st_size < 10_000
+    assert "person" not in path.read_text()
+    loaded = load(path)
+    assert loaded.anova().table.shape == (3, 5)
+    for needs_rows in (loaded.residuals, loaded.update, loaded.vcov_hc, loaded.cross_validate):
+        with pytest.raises(FitError, match="training rows"):
+            needs_rows()
+
+
+def test_a_python_function_is_given_again_on_loading(d, tmp_path):
+    env = {"half": lambda v: v / 2}
+    fit = lm("y ~ half(x)", d, env=env)
+    fit.save(path := tmp_path / "m.json")
+    close(load(path, env).predict(d), fit.fitted())
+    with pytest.raises(ModelError, match="env="):
+        load(path).predict(d)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda text: text[:-40], "damaged"),
+        (lambda text: text.replace("90", "91"), "checksum"),
+        (lambda text: "[]", "not a saved model"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 2}), "newer"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(spoil, words, d, tmp_path):
+    lm("y ~ x", d).save(path := tmp_path / "m.json")
+    path.write_text(spoil(path.read_text()))
+    with pytest.raises(ModelError, match=words):
+        load(path)
+
+
+def test_a_failed_save_leaves_the_old_file(d, tmp_path, monkeypatch):
+    def disk_full(_):
+        raise OSError("No space left on device")
+
+    lm("y ~ x", d).save(path := tmp_path / "m.json")
+    monkeypatch.setattr("os.fsync", disk_full)
+    with pytest.raises(OSError, match="space"):
+        lm("y ~ z", d).save(path)
+    assert load(path).formula == "y ~ x"
+    assert list(tmp_path.iterdir()) == [path]
