@@ -21,11 +21,11 @@ invisible(gc())
 if (has_peak) cat("5", file = "/proc/self/clear_refs")
 before <- megabytes("VmRSS")
 times <- c()
-while (length(times) < 2 || (sum(times[-1]) < 1.5 && length(times) < 300)) {
+while (length(times) < 2 || (sum(times) < 3 && length(times) < 2000)) {
   start <- Sys.time()
   result <- run()
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
   if (length(times) == 1) peak <- megabytes("VmHWM") - before
 }
 answer <- as.numeric(sapply(result, as.character))
-cat("\n", jsonlite::toJSON(list(I(answer), 1000 * median(times[-1]), peak), digits = NA, auto_unbox = TRUE), "\n")
+cat("\n", jsonlite::toJSON(list(I(answer), 1000 * min(times), peak), digits = NA, auto_unbox = TRUE), "\n")

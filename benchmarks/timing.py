@@ -1,10 +1,9 @@
 """Time one function, and find the most memory that it takes."""
 
-import statistics
 import time
 from pathlib import Path
 
-SECONDS, MOST_RUNS = 1.5, 300
+SECONDS, MOST_RUNS = 3, 2000
 
 
 def _megabytes(field):
@@ -13,15 +12,15 @@ def _megabytes(field):
 
 
 def measure(run, seconds=SECONDS):
-    """The result, the median milliseconds, and the peak extra megabytes of the first run (Linux)."""
+    """The result, the best milliseconds, and on Linux the extra megabytes of the first run."""
     has_peak = Path("/proc/self/clear_refs").exists()
     if has_peak:
         Path("/proc/self/clear_refs").write_text("5")
     before, times, peak = _megabytes("VmRSS") if has_peak else 0, [], float("nan")
-    while len(times) < 2 or (sum(times[1:]) < seconds and len(times) < MOST_RUNS):
+    while len(times) < 2 or (sum(times) < seconds and len(times) < MOST_RUNS):
         start = time.perf_counter()
         result = run()
         times.append(time.perf_counter() - start)
         if has_peak and len(times) == 1:
             peak = _megabytes("VmHWM") - before
-    return result, 1000 * statistics.median(times[1:]), peak
+    return result, 1000 * min(times), peak

@@ -43,12 +43,15 @@ def regression(formula, family, names, term="x1"):
     )
     absorbed = absorbed.replace(" + f1 + f2", " | f1 + f2") if "|" not in absorbed else absorbed
     response = f"as.numeric(d${formula.split()[0]}) - is.factor(d${formula.split()[0]})"
+    if formula.split()[0] in ("US", "default"):
+        absorbed = absorbed.replace(" ~", " == 'Yes' ~")
     in_r = {
         "R": f"coef(summary({'lm' if is_linear else 'glm'}({formula}, {given}))){pick}",
         "speedglm": f"summary(speedglm::speed{'lm' if is_linear else 'glm'}({formula}, {given}))"
         f"$coefficients{pick}",
         "fixest": f"fixest::coeftable(fixest::fe{'ols' if is_linear else 'glm'}({absorbed}, {given}, "
-        f"vcov = 'iid', nthreads = 2, notes = FALSE)){pick}",
+        f"vcov = 'iid', ssc = fixest::ssc(K.adj = {str(is_linear).upper()}), "
+        f"nthreads = 2, notes = FALSE)){pick}",
         "fastglm": f"coef(summary(fastglm::fastglm(model.matrix({formula}, d), "
         f"{response}, {family}(), method = 2))){pick}",
     }
@@ -265,7 +268,7 @@ def cold_start():
 
         def run():
             output = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
-            return [float(b"-10.749" in output.stdout)]
+            return [float(b"-4.846" in output.stdout)]
 
         return lambda d: run
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..formula.values import Factor, Matrix
+from ..formula.values import Matrix
 from ..numerics.arrays import Array, Floats, Ints, column_squares
 from ..numerics.lazy import lazy
 from .chunks import Chunk
@@ -22,6 +22,8 @@ class Block:
         self.design, self.layout, self.chunk, self.rows = design, design.layout, chunk, rows
         self.size = rows.stop - rows.start
         self._buffer = buffer
+        self._positions = rows if chunk.positions is None else chunk.positions[rows]
+        self.is_reused = False  # If so, its columns must survive `cross_products`.
 
     def under(self, design: Design) -> "Block":
         """The same rows with other columns."""
@@ -32,14 +34,12 @@ class Block:
         return self.chunk.label(self.rows.start + row)
 
     def codes(self, label: str) -> Ints:
-        variable = self.chunk.variables[label]
-        assert isinstance(variable, Factor)
-        return self.chunk.used(variable.codes, self.rows)
+        return self._column(label)
 
     def _column(self, label: str, position: int = 0) -> Array:
         variable = self.chunk.variables[label]
         column = variable.columns[position] if isinstance(variable, Matrix) else variable.codes
-        return self.chunk.used(column, self.rows)
+        return column[self._positions]
 
     def numbers(self, label: str, position: int = 0) -> Floats:
         return np.asarray(self._column(label, position), dtype=float)
@@ -81,12 +81,7 @@ class Block:
     def offset(self) -> Floats | float:
         return sum(map(self.numbers, self.design.offsets), 0.0)
 
-    def _fill(self, term: TermColumns, out: Floats, shifts: Floats) -> None:
-        if term.codings == (None,):
-            for position in range(len(out)):
-                column = self._scaled(term.variables[0], position)
-                np.subtract(column, shifts[position], out=out[position], dtype=float)
-            return
+    def _columns_of(self, term: TermColumns) -> Floats:
         product = None
         for label, coding in zip(term.variables, term.codings):
             if coding:
@@ -95,25 +90,42 @@ class Block:
                 count = len(self.layout.measures[label].names)
                 part = np.array([self._scaled(label, j) for j in range(count)], dtype=float)
             product = part if product is None else (part[:, None] * product).reshape(-1, self.size)
-        np.subtract(product, shifts[:, None], out=out)  # type: ignore[arg-type]
+        assert product is not None
+        return product
+
+    def _fill(self, rows: Floats) -> Floats:
+        """The dense columns before their shift."""
+        rows[: int(self.layout.intercept)] = 1
+        for start, term, plain in self.layout.runs:
+            if plain:  # One call for many columns, because threads queue between calls.
+                flat = rows[start : start + len(plain)].reshape(-1)
+                np.concatenate([self._scaled(*column) for column in plain], out=flat)
+            else:
+                rows[start : start + len(term.names)] = self._columns_of(term)
+        return rows
 
     @lazy
     def _dense_and_spare(self) -> Floats:
-        layout = self.layout
-        rows = self._buffer[: (layout.dense_width + 1) * self.size].reshape(-1, self.size)
-        rows[: int(layout.intercept)] = 1
-        for term, place, span in layout.dense_terms:
-            self._fill(term, rows[place], layout.shifts[span])
+        rows = self._buffer[: (self.layout.dense_width + 1) * self.size].reshape(-1, self.size)
+        self._fill(rows)
+        if self.layout.intercept:
+            rows[1:-1] -= self.layout.dense_shifts[1:]
         return rows
 
     def matrix(self, shifted: bool = True) -> Floats:
         """All columns, dense. Valid until the next call of `cross_products`."""
         layout = self.layout
-        if shifted and not layout.coded_terms:
-            return self._dense_and_spare[:-1]
-        matrix = np.ones((layout.width, self.size))
-        for term, span in zip(layout.terms, layout.spans):
-            self._fill(term, matrix[span], layout.shifts[span] * shifted)
+        dense = (
+            self._dense_and_spare[:-1]
+            if shifted
+            else self._fill(np.empty((layout.dense_width, self.size)))
+        )
+        if not layout.coded_terms:
+            return dense
+        matrix = np.empty((layout.width, self.size))
+        matrix[layout.dense_columns] = dense
+        for term, span in layout.coded_terms:
+            matrix[span] = self._columns_of(term)
         return matrix
 
     @lazy
@@ -153,7 +165,7 @@ class Block:
         count = len(self._strands)
         places, entries = np.empty((self.size, count), np.int32), np.empty((self.size, count))
         for i, (strand, (cells, numbers)) in enumerate(zip(self.layout.strands, self._strands)):
-            places[:, i] = cells + strand.cells.start
+            np.add(cells, strand.cells.start, out=places[:, i], casting="unsafe")
             entries[:, i] = 1 if (entry := _product(numbers, root_weights)) is None else entry
         starts = np.arange(0, places.size + 1, count, dtype=np.int32)
         shape = (self.layout.strands[-1].cells.stop, self.size)
@@ -171,18 +183,30 @@ class Block:
         else:
             rows = rows[:-1]
         if root_weights is not None:
+            last_use = last_use and not self.is_reused
             rows = np.multiply(rows, root_weights, out=rows if last_use else None)
             if last_use:
                 del self._dense_and_spare
         dense = np.dot(rows, rows.T)
         if not self.layout.coded_terms:
             return Products(dense)
-        weights = _product(root_weights, root_weights)
-        pairs = tuple(self._pair(a, b, weights) for a, b in self.layout.strand_pairs)
-        return Products(dense, self._cells(root_weights) @ rows.T, pairs)
+        weights, mixed = _product(root_weights, root_weights), self._cells(root_weights) @ rows.T
+        pairs = tuple(self._pair(a, b, weights, mixed) for a, b in self.layout.strand_pairs)
+        return Products(dense, mixed, pairs)
 
-    def _pair(self, a: int, b: int, weights: Floats | None) -> Array:
+    def rough_products(self, root_weights: Floats, response: Floats) -> Products:
+        """`cross_products` with X'WX in single precision, which takes half the time."""
+        rows = self._dense_and_spare
+        rows[-1] = response
+        single = np.multiply(rows, root_weights, dtype=np.float32)
+        dense = np.dot(single, single.T).astype(float)
+        dense[-1] = dense[:, -1] = np.dot(rows, response * root_weights**2)
+        return Products(dense)
+
+    def _pair(self, a: int, b: int, weights: Floats | None, mixed: Floats) -> Array:
         first, second = self.layout.strands[a], self.layout.strands[b]
+        if self.layout.intercept and first.factors == second.factors and not first.numbers:
+            return mixed[second.cells, 0]
         (cells, numbers), (other_cells, other_numbers) = self._strands[a], self._strands[b]
         entries = _product(_product(numbers, other_numbers), weights)
         height, width = (strand.cells.stop - strand.cells.start for strand in (first, second))

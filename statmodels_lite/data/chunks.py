@@ -15,7 +15,8 @@ from .tables import Table
 Result = TypeVar("Result")
 Variable = Factor | Matrix
 
-_SCAN_ROWS = 65_536
+# Beyond the least, BLAS would wake threads of its own. The most still fits the cache.
+_SCAN_ROWS = (10_000, 65_536)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +95,11 @@ def _unusual_columns(variables: dict[str, Variable], size: int) -> frozenset[tup
         if column.dtype.kind == "f"
     }
 
-    def squares(share: slice) -> Floats:
-        return parallel.merge_all(
-            np.array([np.dot(part := column[rows], part) for column in columns.values()], float)
-            for rows in parallel.slices(share.start, share.stop, _SCAN_ROWS)
-        )
+    def squares(rows: slice) -> Floats:
+        return np.array([(part := column[rows]).dot(part) for column in columns.values()], float)
 
-    totals = parallel.merge_all(parallel.each(squares, parallel.shares(size, _SCAN_ROWS)))
+    pieces = parallel.slices(0, size, max(_SCAN_ROWS[0], min(size // 2 + 1, _SCAN_ROWS[1])))
+    totals = parallel.merge_all(parallel.each(squares, pieces))
     return frozenset(
         key for key, total in zip(columns, totals.tolist()) if not 1e-60 < total < 1e60
     )

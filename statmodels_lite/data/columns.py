@@ -20,10 +20,13 @@ from ..formula.values import (
 )
 from ..numerics.arrays import Array
 
+_PLAIN = (np.dtype(float), np.dtype(int))
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
 def read_column(name: str, column: Any) -> Value:
+    if type(column) is np.ndarray and column.ndim == 1 and column.dtype in _PLAIN:
+        return column
     if isinstance(column, pd.Series | pd.Index):
         column = column.array
     if isinstance(column, pd.arrays.NumpyExtensionArray) and column.dtype.kind != "O":
@@ -73,8 +76,7 @@ def _read_times(column: Array) -> Value:
 def _read_extension(name: str, column: Any) -> Value:
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        factor = relabelled(column.codes, _labels(dtype.categories))
-        return Factor(factor.codes, factor.levels, bool(dtype.ordered))
+        return relabelled(column.codes, _labels(dtype.categories), bool(dtype.ordered))
     if isinstance(dtype, pd.StringDtype) or dtype.kind == "U":
         return _read_text(column)
     if isinstance(dtype, pd.ArrowDtype):
@@ -93,19 +95,25 @@ def _read_extension(name: str, column: Any) -> Value:
     return read_column(name, np.asarray(column, dtype=getattr(dtype, "numpy_dtype", None)))
 
 
+def as_list(array: Any) -> list[Any]:
+    """Arrow lists a few strings ten times faster than pandas does for it."""
+    is_arrow = isinstance(array, pd.arrays.ArrowExtensionArray)
+    return array.__arrow_array__().to_pylist() if is_arrow else array.tolist()
+
+
 def _has_zone(column: Any) -> bool:
     return getattr(column, "tz", None) is not None
 
 
 def _read_text(column: Any) -> Factor:
     codes, levels = pd.factorize(column)
-    return Factor(codes, tuple(map(str, levels.tolist())), is_text=True)
+    return Factor(codes, tuple(map(str, as_list(levels))), is_text=True)
 
 
 def _labels(categories: Any) -> list[str]:
     if categories.dtype.kind in "iuf":
         return number_labels(np.asarray(categories))
-    return [str(c).upper() if isinstance(c, bool) else str(c) for c in categories.tolist()]
+    return [str(c).upper() if isinstance(c, bool) else str(c) for c in as_list(categories.array)]
 
 
 def _read_objects(name: str, column: Array) -> Value:

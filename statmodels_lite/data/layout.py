@@ -52,6 +52,14 @@ class TermColumns:
         return tuple((v, c.levels) for v, c in zip(self.variables, self.codings) if c)
 
 
+class Run(NamedTuple):
+    """Dense rows from `start`: neighbouring columns that are copied as they are, or else a term."""
+
+    start: int
+    term: TermColumns
+    plain: list[tuple[str, int]]  # label and column
+
+
 class Strand(NamedTuple):
     factors: tuple[tuple[str, int], ...]  # label and number of levels
     numbers: tuple[tuple[str, int], ...]  # label and column
@@ -76,12 +84,10 @@ class Layout:
     ) -> None:
         self.terms, self.intercept, self.measures = terms, intercept, measures
         self.spans: list[slice] = []  # each term's columns
-        self.dense_terms: list[
-            tuple[TermColumns, slice, slice]
-        ] = []  # with buffer rows and columns
+        self.runs: list[Run] = []
         self.coded_terms: list[tuple[TermColumns, slice]] = []
-        self.width = self.dense_width = int(intercept)
-        shifts = [0.0] * intercept
+        self.dense_columns, shifts = [0] * intercept, [0.0] * intercept
+        self.width = int(intercept)
         for term in terms:
             size = len(term.names)
             self.spans.append(span := slice(self.width, self.width + size))
@@ -91,12 +97,22 @@ class Layout:
             if keeps_codes and not is_numeric and self._cell_columns(term) >= _FEWEST_CODED_COLUMNS:
                 self.coded_terms.append((term, span))
             else:
-                self.dense_terms.append(
-                    (term, slice(self.dense_width, self.dense_width + size), span)
-                )
-                self.dense_width += size
+                self._add_dense(term, span)
+        self.dense_width = len(self.dense_columns)
         self.shifts = np.array(shifts, dtype=float)
+        self.dense_shifts = (self.shifts[self.dense_columns] if self.coded_terms else self.shifts)[
+            :, None
+        ]
         self.is_scaled = any(unit != 1 for m in measures.values() for unit in m.units)
+
+    def _add_dense(self, term: TermColumns, span: slice) -> None:
+        start, is_plain = len(self.dense_columns), term.codings == (None,)
+        self.dense_columns += range(span.start, span.stop)
+        plain = [(term.variables[0], j) for j in range(len(term.names))] if is_plain else []
+        if plain and self.runs and self.runs[-1].plain:
+            self.runs[-1].plain.extend(plain)
+        else:
+            self.runs.append(Run(start, term, plain))
 
     @staticmethod
     def _cell_columns(term: TermColumns) -> int:
@@ -138,7 +154,7 @@ class Layout:
         """Coefficients of the working columns (first axis), for the columns without their shift."""
         result = np.array(coefficients)
         if self.intercept:
-            result[0] -= self.shifts @ coefficients
+            result[0] -= np.einsum("i,i...", self.shifts, coefficients)
         return result
 
     def to_raw(self, coefficients: Floats) -> Floats:
@@ -175,8 +191,7 @@ class Layout:
         """Columns × (dense rows, then cells): how each column of X is made of those."""
         identity = sparse.eye_array(self.dense_width)
         parts = [identity, *(self._cell_coding(term).T for term, _ in self.coded_terms)]
-        spans = [span for *_, span in [*self.dense_terms, *self.coded_terms]]
-        columns = np.r_[: int(self.intercept), *spans]
+        columns = np.r_[self.dense_columns, *(span for _, span in self.coded_terms)]
         return sparse.block_diag(parts, format="csr")[np.argsort(columns)]
 
     def _cell_coding(self, term: TermColumns) -> Any:

@@ -115,7 +115,7 @@ def _with_arguments(
 ) -> Table | Partitions:
     """The table, plus the arrays given as weights, offset or `env`, as columns of their own."""
     table = request.table
-    if isinstance(table, Table):
+    if isinstance(table, Table) and table.plan is not None:
         given = [*env, "(weights)", "(offset)"]
         table = table.collected(columns_named(expressions.values(), table, given))
     arrays = {

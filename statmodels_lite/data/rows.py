@@ -1,6 +1,7 @@
 """The rows of a model, wherever they are: fold a function over their blocks, or map one."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,8 +22,8 @@ Result = TypeVar("Result")
 
 # A block should stay in the cache, yet be long enough to hide the cost of calling numpy.
 BLOCK_VALUES = 400_000
-BLOCK_ROWS = (2_048, 32_768)
-COSTLY_BLOCK_ROWS = 1_024
+BLOCK_ROWS = (4_096, 32_768)
+COSTLY_BLOCK_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +80,24 @@ class Rows:
     size: int = 0
     dropped: int = 0
     pads: bool = False  # whether per-row results hold NaN for dropped rows
-    is_costly: bool = False  # whether a row is so much work that blocks should be short
+    is_costly: bool = False  # whether a row is so much work that even few are worth sharing
+    only_block: Block | None = None
 
     def using(self, design: Design) -> "Rows":
-        return replace(self, design=design)
+        return replace(self, design=design, only_block=None)
+
+    def sparing_blas(self) -> AbstractContextManager[None]:
+        """For work between passes. BLAS threads spin long after use, and would slow the next."""
+        is_worth_it = self.size > BLOCK_ROWS[0] and 16 < self.design.layout.width < 2_000
+        return parallel.one_blas_thread() if is_worth_it else nullcontext()
+
+    def for_many_passes(self) -> "Rows":
+        """For one thread. Rows that make a single block fill it only once."""
+        if not (isinstance(self.source, Chunk) and 0 < self.source.size <= self._block_rows(None)):
+            return self
+        block = _whole(self.design, self.source)
+        block.is_reused = True
+        return replace(self, only_block=block)
 
     def thinned(self, about: int) -> "Rows | None":
         """Evenly spread rows, if they are in memory."""
@@ -92,7 +107,7 @@ class Rows:
             np.arange(chunk.table.size), slice(None, None, 1 + self.size // about)
         )
         return replace(
-            self, source=replace(chunk, positions=positions), size=len(positions), pads=False
+            self, source=replace(chunk, positions=positions), size=len(positions), only_block=None
         )
 
     @property
@@ -113,7 +128,7 @@ class Rows:
 
     def _block_rows(self, width: int | None) -> int:
         if self.is_costly:
-            return min(COSTLY_BLOCK_ROWS, BLOCK_ROWS[1])
+            return min(max(-(-self.size // parallel.THREADS), COSTLY_BLOCK_ROWS), BLOCK_ROWS[1])
         width = self.design.layout.dense_width if width is None else width
         return min(max(BLOCK_VALUES // (width + 1), BLOCK_ROWS[0]), BLOCK_ROWS[1])
 
@@ -121,6 +136,9 @@ class Rows:
         self, chunk: Chunk, function: Callable[[Block], Result], block_rows: int
     ) -> Result:
         design = self.design
+        if 0 < chunk.size <= block_rows:
+            with np.errstate(all="ignore"):
+                return function(self.only_block or _whole(design, chunk))
 
         def results(share: slice) -> Iterator[Result]:
             longest = min(block_rows, share.stop - share.start)
@@ -232,6 +250,11 @@ class Rows:
             return matrix * layout.units[:, None] if layout.is_scaled else matrix
 
         return self.per_row(raw, self.design.names, width=layout.width)
+
+
+def _whole(design: Design, chunk: Chunk) -> Block:
+    buffer = np.empty((design.layout.dense_width + 1) * chunk.size)
+    return Block(design, chunk, slice(0, chunk.size), buffer)
 
 
 def _beside(data: pd.DataFrame, positions: Any, results: pd.DataFrame) -> pd.DataFrame:

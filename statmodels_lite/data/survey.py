@@ -17,7 +17,7 @@ from .layout import Measures
 from .recipe import Recipe
 from .schema import joined_levels
 
-_SAMPLE_SIZE = 63
+_SAMPLE_SIZE = 31
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,9 @@ class _Magnitudes:
         return _Magnitudes(self.names, thinned, list(map(max, self.largest, other.largest)))
 
     def frozen(self) -> Measures:
+        if self.largest == [1.0]:  # The usual case, of one ordinary column.
+            (s,) = self.samples
+            return Measures(self.names, (s[len(s) // 2],), (s[-1] - s[0],), (1.0,))
         units = [1.0 if 1e-30 < x < 1e30 else 2.0 ** (math.frexp(x)[1] - 1) for x in self.largest]
         centres = [s[len(s) // 2] / unit for s, unit in zip(self.samples, units)]
         spans = [s[-1] / unit - s[0] / unit for s, unit in zip(self.samples, units)]

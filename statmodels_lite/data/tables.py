@@ -15,7 +15,7 @@ from ..formula.values import Factor, Instant, Logical, Matrix, Value, english_or
 from ..numerics import parallel
 from ..numerics.arrays import Ints
 from ..numerics.lazy import lazy
-from .columns import read_column
+from .columns import as_list, read_column
 
 # From so many rows on, work on separate columns is worth a thread each.
 MANY_ROWS = 50_000
@@ -31,6 +31,7 @@ class Table:
     size: int
     labels: Any = None
     ready: dict[str, Value] = field(default_factory=dict)
+    plan: Any = None  # a lazy frame, from which `collected` takes the columns
 
     @lazy
     def index(self) -> pd.Index:
@@ -55,7 +56,9 @@ class Table:
         def one(name: str) -> Value:
             return self.ready[name] if name in self.ready else self._read(name)
 
-        return dict(zip(names, parallel.each(one, names, self.size >= MANY_ROWS)))
+        return dict(
+            zip(names, parallel.each(one, names) if self.size >= MANY_ROWS else map(one, names))
+        )
 
     def collected(self, names: Sequence[str]) -> "Table":
         """A table in which at least these columns can be read."""
@@ -94,10 +97,7 @@ class _PandasTable(Table):
         return read_column(name, self.source._get_column_array(self._positions[name]))
 
 
-@dataclass(frozen=True, eq=False)
 class _PolarsTable(Table):
-    plan: Any = None  # the lazy frame, if there is one
-
     def collected(self, names: Sequence[str]) -> Table:
         if self.plan is None:
             return self
@@ -165,7 +165,7 @@ def in_memory(data: Any, keep: bool) -> Table:
     """A table over a frame. With `keep`, it does not change when the frame is edited."""
     if isinstance(data, pd.DataFrame):
         frame = snapshot(data) if keep else data
-        names = tuple(map(str, np.asarray(data.columns).tolist()))
+        names = tuple(map(str, as_list(data.columns.values)))
         return _PandasTable(frame, names, len(frame), frame.index)
     if isinstance(data, Mapping):
         return _from_mapping(data, keep)

@@ -30,4 +30,4 @@ def load(name: str) -> pd.DataFrame:
         )
     with as_file(files(__name__) / f"{title}.csv.gz") as path:
         frame = pd.read_csv(path)
-    return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+    return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category")).copy()

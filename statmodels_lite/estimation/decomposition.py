@@ -135,6 +135,21 @@ def decompose(
     return Decomposition(design, triangle, effects, rest.T @ rest, True)
 
 
+def decompose_roughly(
+    design: Design, products: Products, least_share: float
+) -> Decomposition | None:
+    """Cholesky's factor with no estimate of its accuracy, if every column is that much its own."""
+    gram, width = design.layout.assemble(products), design.layout.width
+    floors = least_share * np.sqrt(gram.diagonal()[:width]) + 1e-12
+    triangle = triangular.from_cross_products(gram[:width, :width], floors)
+    if triangle.rank < width:
+        return None
+    effects = triangle.rotate(gram[:width, width:])
+    return Decomposition(
+        design, triangle, effects, gram[width:, width:] - effects.T @ effects, False
+    )
+
+
 def _are_aliased(
     rows: Rows, weighting: Weighting, triangle: Triangle, spreads: Floats, sizes: Floats
 ) -> bool:

@@ -9,8 +9,8 @@ from ..numerics import newton
 from ..numerics.arrays import Floats, Ints
 from ..numerics.newton import Quadratic
 from .decomposition import decompose, prior_root
-from .irls import Likelihood
 from .least_squares import Estimates
+from .likelihood import Likelihood
 
 TOLERANCE = 1e-15
 MOST_STEPS = 1000
@@ -19,7 +19,7 @@ MOST_STEPS = 1000
 def penalised(likelihood: Likelihood, aliased: Ints, point: Floats) -> Quadratic | None:
     """The deviance less the log-determinant of the information."""
     sweep = likelihood.sweep(point)
-    plain = likelihood.decomposed(point, sweep, aliased)
+    plain = likelihood.decomposed(point, sweep.products, aliased)
     if len(plain.triangle.aliased) > len(aliased):
         return None
 
@@ -47,6 +47,6 @@ def firth(likelihood: Likelihood, start: Floats | None) -> Estimates:
     best = newton.minimise(partial(penalised, likelihood, aliased), start, TOLERANCE, MOST_STEPS)
     assert best is not None
     point, sweep = best.point, likelihood.sweep(best.point)
-    found = likelihood.decomposed(point, sweep, aliased)
+    found = likelihood.decomposed(point, sweep.products, aliased)
     raw = layout.to_raw(point)
     return Estimates(found, point, raw, sweep.deviance, point, best.iterations, best.converged)

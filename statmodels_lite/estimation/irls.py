@@ -5,86 +5,20 @@ the last iteration in the covariance. Only where it goes astray is a safer one t
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from ..data.blocks import Block
 from ..data.layout import Products
-from ..data.rows import Rows
 from ..errors import FitError
-from ..numerics.arrays import Floats, Ints
-from ..numerics.families import Family
-from ..numerics.newton import Quadratic
-from ..numerics.parallel import Largest
-from .decomposition import Decomposition, decompose
+from ..numerics.arrays import Floats
+from .decomposition import Decomposition, decompose, decompose_roughly, tolerated_inflation
 from .least_squares import Estimates
+from .likelihood import Likelihood, Sweep
 from .separation import STILL_MOVING, infinite_coefficients, sides_of
 
 _MOST_HALVINGS = 50
-
-
-class Sweep(NamedTuple):
-    deviance: float  # NaN outside the model's range
-    products: Products | None
-    movement: Largest | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Likelihood:
-    """Passes over the rows at given working coefficients. None stands for the starting means."""
-
-    rows: Rows
-    family: Family
-
-    def means(self, point: Floats | None, block: Block) -> tuple[Floats, Floats]:
-        link = self.family.functions
-        if point is not None:
-            return (eta := block.linear_predictor(point)), link.mean(eta)
-        mu = self.family.distribution.start(block.y, block.weighted(1.0))
-        return link.of(mu), mu
-
-    def weighting(
-        self, point: Floats | None, block: Block, means: tuple[Floats, Floats] | None = None
-    ) -> tuple[Floats, list[Floats]]:
-        """Root weights, and the working response less X times the point."""
-        eta, mu = means or self.means(point, block)
-        root, residual = self.family.working(block.y, eta, mu)
-        if block.weights is not None:
-            root = root * np.sqrt(block.weights)
-        return root, [residual + (eta - block.offset) if point is None else residual]
-
-    def deviance(self, block: Block, eta: Floats, mu: Floats) -> float:
-        if not self.family.admits(eta, mu):
-            return np.nan
-        return 2 * block.total(self.family.distribution.half_deviance(block.y, mu))
-
-    def sweep(self, point: Floats | None, last_step: Floats | None = None) -> Sweep:
-        """The deviance with the next step's products, or with how far the last step moved."""
-
-        def of_block(block: Block) -> Sweep:
-            means = self.means(point, block)
-            deviance = self.deviance(block, *means)
-            if last_step is not None:
-                return Sweep(deviance, None, Largest(np.abs(block.times(last_step)).max()))
-            return Sweep(deviance, block.cross_products(*self.weighting(point, block, means)))
-
-        return self.rows.fold(of_block)
-
-    def decomposed(self, point: Floats | None, sweep: Sweep, aliased: Ints | None) -> Decomposition:
-        return decompose(self.rows, partial(self.weighting, point), sweep.products, aliased)
-
-    def quadratic(self, aliased: Ints, point: Floats) -> Quadratic | None:
-        if not _is_usable(sweep := self.sweep(point)):
-            return None
-        found = self.decomposed(point, sweep, aliased)
-        return Quadratic(sweep.deviance, found.triangle, found.effects[:, 0])
-
-
-def _is_usable(sweep: Sweep) -> bool:
-    trace = sweep.products.dense.trace() if sweep.products else 0
-    return bool(np.isfinite(sweep.deviance + trace))
+_FEWEST_SINGLE_COLUMNS = 60
+_SINGLE_INFLATION = 1e3
 
 
 @dataclass(frozen=True)
@@ -95,6 +29,7 @@ class Control:
 
 
 def irls(likelihood: Likelihood, control: Control, start: Floats | None = None) -> Estimates:
+    likelihood = Likelihood(likelihood.rows.for_many_passes(), likelihood.family)
     estimates, went_astray = _iterate(likelihood, control, start, descends=False)
     is_unfinished = estimates is not None and not (estimates.converged or estimates.infinite)
     if went_astray or (is_unfinished and control.maxit == Control.maxit):
@@ -120,19 +55,63 @@ def _flat_start(likelihood: Likelihood) -> Floats:
     return found.triangle.solve(found.effects[:, 0])
 
 
+class _Steps:
+    """The least-squares steps of one path.
+
+    The next step corrects an error in this one, so only the last factor must be accurate. Those
+    before it skip the estimate of their condition and, if wide, are in single precision.
+    """
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood, layout = likelihood, likelihood.rows.design.layout
+        self.is_wide = layout.width >= _FEWEST_SINGLE_COLUMNS and not layout.coded_terms
+        self.first: Decomposition | None = None
+        self.exact_products: Products | None = None
+        self.was_single = self.is_rough = False
+
+    def sweep(self, point: Floats | None, last_step: Floats | None, is_far: bool) -> Sweep:
+        self.was_single = self.is_wide and is_far and last_step is None
+        sweep = self.likelihood.sweep(point, last_step, self.was_single)
+        if self.was_single and not sweep.is_usable and np.isfinite(sweep.deviance):
+            self.is_wide = False
+            return self.sweep(point, last_step, is_far)
+        return sweep
+
+    def factor(self, point: Floats | None, products: Products | None) -> Decomposition:
+        """Of the latest sweep."""
+        design, found = self.likelihood.rows.design, None
+        if products and (self.was_single or (self.first and not self.first.is_delicate)):
+            found = decompose_roughly(design, products, 1e-4)
+        if self.was_single and (found is None or not self._suits_single(found)):
+            self.is_wide, found = False, None
+        self.exact_products = None if self.was_single else products
+        self.is_rough = found is not None
+        found = found or self.accurate_factor(point)
+        self.first = self.first or found
+        return found
+
+    def _suits_single(self, found: Decomposition) -> bool:
+        shares = self.likelihood.rows.design.layout.varying_shares
+        return found.triangle.inflation < _SINGLE_INFLATION and shares.min() > 1e-10
+
+    def accurate_factor(self, point: Floats | None) -> Decomposition:
+        aliased = self.first.triangle.aliased if self.first else None
+        return self.likelihood.decomposed(point, self.exact_products, aliased)
+
+
 def _iterate(
     likelihood: Likelihood, control: Control, point: Floats | None, descends: bool
 ) -> tuple[Estimates | None, bool]:
     """The estimates, and whether the path left the model's range or ended above its lowest."""
-    current = likelihood.sweep(point)
-    if not _is_usable(current):
+    steps = _Steps(likelihood)
+    current = steps.sweep(point, None, is_far=control.maxit > 2)
+    if not current.is_usable:
         return None, True
-    first = found = likelihood.decomposed(point, current, None)
-    aliased = first.triangle.aliased
+    first = found = steps.factor(point, current.products)
     if point is not None:  # Hand the share of aliased columns to those that they depend on.
-        point = point - first.triangle.null_space @ point[aliased]
+        point = point - first.triangle.null_space @ point[first.triangle.aliased]
     # R adds 0.1 to the deviance in its test, which stops at once on a response in tiny units.
-    noise = 1e-12 * float(np.sum(first.effects**2)) + 1e-300
+    noise = 1e-12 * float(np.vdot(first.effects, first.effects)) + 1e-300
     lowest, converged = np.inf, False
 
     def tolerance(deviance: float) -> float:
@@ -141,15 +120,18 @@ def _iterate(
 
     for iteration in range(1, control.maxit + 1):
         if iteration > 1:
-            found = likelihood.decomposed(point, current, aliased)
-        before, effects = point, found.effects[:, 0]
-        step = found.triangle.solve(effects)
-        looks_last = effects @ effects < tolerance(current.deviance) or iteration == control.maxit
+            found = steps.factor(point, current.products)
+        before, effects, negligible = point, found.effects[:, 0], tolerance(current.deviance)
+        step, gain = found.triangle.solve(effects), effects @ effects
+        looks_last = gain < negligible or iteration == control.maxit
+        is_far = bool(
+            gain**2 > negligible * current.deviance
+        )  # Each gain is about the last one squared.
         for _ in range(_MOST_HALVINGS):
             point = step if before is None else before + step
-            reached = likelihood.sweep(point, step if looks_last else None)
+            reached = steps.sweep(point, step if looks_last else None, is_far)
             rise = reached.deviance - current.deviance
-            if _is_usable(reached) and not (descends and rise > tolerance(current.deviance)):
+            if reached.is_usable and not (descends and rise > negligible):
                 break
             if before is None:
                 return None, True
@@ -157,19 +139,22 @@ def _iterate(
         else:
             return None, True
         current, lowest = reached, min(lowest, reached.deviance)
-        if converged := abs(rise) < tolerance(current.deviance):
+        if converged := bool(abs(rise) < tolerance(current.deviance)):
             break
     assert point is not None
-    raw = likelihood.rows.design.layout.to_raw(point)
-    estimates = Estimates(
-        found, point, raw, max(current.deviance, 0.0), before, iteration, bool(converged)
-    )
-    went_astray = current.deviance > lowest + 1e3 * tolerance(lowest) + 1e-6
+    if steps.is_rough and not (
+        steps.exact_products and found.triangle.inflation <= tolerated_inflation(likelihood.rows)
+    ):
+        found = steps.accurate_factor(before)
+    raw, deviance = likelihood.rows.design.layout.to_raw(point), max(current.deviance, 0.0)
+    went_astray = deviance > lowest + 1e3 * tolerance(lowest) + 1e-6
+    infinite: tuple[int, ...] = ()
     if control.finds_separation and not went_astray and (sides := sides_of(likelihood.family)):
         movement = current.movement or likelihood.sweep(point, step).movement
         if movement and movement.size > STILL_MOVING:
             infinite = infinite_coefficients(
                 likelihood.rows, first, sides, point[:, None], step[:, None]
             )
-            estimates = replace(estimates, infinite=infinite)
-    return estimates, went_astray
+    return Estimates(
+        found, point, raw, deviance, before, iteration, converged, infinite
+    ), went_astray

@@ -94,6 +94,7 @@ def multinomial(
     rows: Rows, mean_weight: float, finds_separation: bool = True
 ) -> MultinomialEstimates:
     count = len(rows.design.classes or ())
+    rows = rows.for_many_passes()
     base = decompose(rows, lambda block: (prior_root(block), []))
     start = _start(rows, base, (count - 1) * base.triangle.rank)
     best = newton.minimise(partial(_quadratic, rows, base), start, _TOLERANCE * mean_weight, 200)

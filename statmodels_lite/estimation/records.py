@@ -19,8 +19,9 @@ from ..numerics.lazy import lazy
 from ..numerics.triangular import Triangle
 from . import firth
 from .decomposition import Decomposition, prior_root
-from .irls import Control, Likelihood, irls
+from .irls import Control, irls
 from .least_squares import Estimates
+from .likelihood import Likelihood
 
 Kept = TypeVar("Kept")
 
@@ -233,7 +234,9 @@ class Regression(LikelihoodModel):
     @property
     def objective(self) -> newton.Objective:
         quadratic = firth.penalised if self.is_penalised else Likelihood.quadratic
-        return partial(quadratic, self.likelihood, self.triangle.aliased)
+        return partial(
+            quadratic, Likelihood(self.rows.for_many_passes(), self.family), self.triangle.aliased
+        )
 
     def submodel(self, terms: Sequence[int]) -> Submodel:
         columns = self.design.columns_of(terms)

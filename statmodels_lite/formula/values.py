@@ -144,9 +144,9 @@ def labels_like(value: Value, values: Array) -> list[str]:
     return number_labels(values)
 
 
-def relabelled(codes: Ints, labels: Sequence[str]) -> Factor:
+def relabelled(codes: Ints, labels: Sequence[str], ordered: bool = False) -> Factor:
     """A factor in which equal labels share a level."""
-    return Factor(codes, tuple(labels)).with_levels(list(dict.fromkeys(labels)))
+    return Factor(codes, tuple(labels), ordered).with_levels(list(dict.fromkeys(labels)))
 
 
 def as_labels(value: Value) -> Factor:

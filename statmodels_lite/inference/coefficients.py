@@ -83,7 +83,7 @@ def wald_table(estimates: Floats, errors: Floats, df: float, index: Any) -> pd.D
     with np.errstate(all="ignore"):
         ratios = estimates / errors
     values = np.array([estimates, errors, ratios, two_sided_p(ratios, df)])
-    return pd.DataFrame(values.T, index, _HEADERS["z" if df == np.inf else "t"].copy(), copy=False)
+    return pd.DataFrame(values.T, index, _HEADERS["z" if df == np.inf else "t"].view(), copy=False)
 
 
 def full_table(fit: Regression, covariance: Floats | None, df: float) -> pd.DataFrame:

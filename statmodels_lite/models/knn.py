@@ -54,6 +54,7 @@ class NeighboursFit(Classifier, Fit):
         targets = rows.gather(_targets, len(design.classes or "y"))
         totals = np.array([np.bincount(codes, target) for target in targets], dtype=float)
         neighbours = Neighbours(points, np.bincount(codes).astype(float), totals)
+        neighbours.search  # noqa: B018 (built here, so that threads do not each build it)
         options["k"] = options["k"] if isinstance(options["k"], str) else ks if is_choice else ks[0]
         fit = cls(
             rows=rows,

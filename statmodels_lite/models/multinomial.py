@@ -59,7 +59,8 @@ class MultinomialFit(LikelihoodModel, Classifier, Fit):
                 f"The model has {size:,} coefficients, and must have from 1 to {MAX_COLUMNS:,}."
             )
         count, weight = check_outcome(rows)[:2] if design.is_weighted else (rows.size, rows.size)
-        estimates = multinomial(rows, weight / count)
+        with rows.sparing_blas():
+            estimates = multinomial(rows, weight / count)
         return cls(
             rows=rows, request=request, options={}, count=count, weight=weight, estimates=estimates
         )

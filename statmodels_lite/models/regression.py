@@ -10,8 +10,9 @@ from ..data.blocks import Block
 from ..data.prepare import Request, prepare
 from ..errors import ModelError, check_choice, listing
 from ..estimation.firth import firth
-from ..estimation.irls import Control, Likelihood, irls
-from ..estimation.least_squares import least_squares
+from ..estimation.irls import Control, irls
+from ..estimation.least_squares import Estimates, least_squares
+from ..estimation.likelihood import Likelihood
 from ..estimation.outcome import check_outcome, check_response_shape, default_family
 from ..estimation.records import Regression
 from ..evaluation.classifier import Classifier
@@ -32,7 +33,7 @@ from ..inference import (
     tidy,
 )
 from ..numerics.arrays import Floats
-from ..numerics.families import Family, as_family, gaussian
+from ..numerics.families import Family, as_family, binomial, gaussian
 from ..plots import effects
 from ..plots import residuals as residual_plots
 from ..report import formats
@@ -146,7 +147,8 @@ class LinearFit(RegressionFit):
         rows = prepare(request)
         check_response_shape(rows.design, gaussian)
         count = check_outcome(rows).rows if rows.design.is_weighted else rows.size
-        estimates = least_squares(rows)
+        with rows.sparing_blas():
+            estimates = least_squares(rows)
         return cls(
             rows=rows,
             request=request,
@@ -181,7 +183,7 @@ class LinearFit(RegressionFit):
         Multiple R-squared:  0.7064,    Adjusted R-squared:  0.7049
         F-statistic: 467.9 on 2 and 389 DF,  p-value: < 2.2e-16
         <BLANKLINE>
-        Largest VIF: 3.959 (weight)
+        Largest VIF: 3.959 (horsepower)
         Largest hat value: 0.09501 (row 13)
         Largest studentized residual: 3.915 (row 320)
         """
@@ -207,16 +209,8 @@ class GeneralizedFit(RegressionFit, Classifier):
         family = family or default_family(rows)
         check_response_shape(rows.design, family)
         count = check_outcome(rows, family).rows
-        start, likelihood = options.pop("start", None), Likelihood(rows, family)
-        start = None if start is None else _working_start(start, likelihood)
-        if options["method"] == "firth":
-            if (family.family, family.link) != ("binomial", "logit"):
-                raise ModelError(f'method="firth" is for logistic regression, not {family}.')
-            estimates = firth(likelihood, start)
-        elif family == gaussian:
-            estimates = replace(least_squares(rows), iterations=2)  # R needs a second step to stop.
-        else:
-            estimates = irls(likelihood, Control(options["epsilon"], int(options["maxit"])), start)
+        with rows.sparing_blas():
+            estimates = _maximised(Likelihood(rows, family), options)
         options |= {"family": family, "start": None}
         return cls(
             rows=rows,
@@ -252,6 +246,18 @@ class GeneralizedFit(RegressionFit, Classifier):
         yield from deleted_rows(self)
         yield f"Null Deviance:\t    {null}\nResidual Deviance: {residual} \tAIC: {aic}"
         yield from regression_troubles(self)
+
+
+def _maximised(likelihood: Likelihood, options: dict[str, Any]) -> Estimates:
+    family, start = likelihood.family, options.get("start")
+    start = None if start is None else _working_start(start, likelihood)
+    if options["method"] == "firth":
+        if family != binomial:
+            raise ModelError(f'method="firth" is for logistic regression, not {family}.')
+        return firth(likelihood, start)
+    if family == gaussian:
+        return replace(least_squares(likelihood.rows), iterations=2)  # R needs a second to stop.
+    return irls(likelihood, Control(options["epsilon"], int(options["maxit"])), start)
 
 
 def _working_start(start: Any, likelihood: Likelihood) -> Floats:

@@ -20,7 +20,7 @@ TIE = 1 + 1e-9
 _MOST_TREE_DIMENSIONS = 8
 _FEWEST_POINTS_FOR_PRODUCTS = 500
 _GROUP, _TILE, _QUERIES = 8, 1024, 128
-_MOST_VALUES = 2_000_000
+_MOST_VALUES = 1_500_000
 
 Found = tuple[Floats, Ints, Floats]  # sorted distances, their points, and the horizon
 
@@ -29,6 +29,8 @@ def group_equal_rows(columns: Floats) -> Ints:
     """Codes that are equal where rows are, numbered in order of first appearance."""
     codes = np.zeros(columns.shape[1], dtype=np.intp)
     for column in columns:
+        if (np.diff(np.sort(column)) != 0).all():  # several times faster than finding codes
+            return np.arange(len(codes))
         own, values = pd.factorize(column + 0.0)
         codes, groups = pd.factorize(codes * len(values) + own)
         if len(groups) == len(codes):
@@ -41,7 +43,7 @@ class Tally(NamedTuple):
 
     counts: Floats  # ks × queries
     totals: Floats  # targets × ks × queries
-    distances: Floats  # the same, weighted by distance
+    distances: Floats  # the same weighted by distance, where several targets could tie
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,10 @@ class Neighbours:
         if dimensions > _MOST_TREE_DIMENSIONS and size >= _FEWEST_POINTS_FOR_PRODUCTS:
             return _Products(self.points)
         return _Tree(self.points)
+
+    @lazy
+    def _are_all_single(self) -> bool:
+        return bool(self.counts.max() == 1)
 
     def tally(
         self, queries: Floats, ks: Sequence[int], own: Floats | None = None, width: int = 0
@@ -80,11 +86,16 @@ class Neighbours:
         is_last_of_tie[:, :-1] = distances[:, 1:] > TIE * distances[:, :-1]
         ends = np.where(is_last_of_tie, np.arange(width), width)
         ends = np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
-        last = np.array([ends[each, (running[:, :-1] < k).sum(axis=1)] for k in ks])
+        if self._are_all_single:
+            last = ends[:, np.add(ks, (own is not None) - 1)].T
+        else:
+            last = np.array([ends[each, (running[:, :-1] < k).sum(axis=1)] for k in ks])
         result = Tally(
             running[each, last],
             np.cumsum(totals, axis=2)[:, each, last],
-            np.cumsum(totals * distances, axis=2)[:, each, last],
+            np.cumsum((totals if len(totals) > 1 else totals[:0]) * distances, axis=2)[
+                :, each, last
+            ],
         )
         unsure = TIE * distances[each, last.max(axis=0)] >= horizon
         if width < len(self.points) and unsure.any():
@@ -100,11 +111,34 @@ class _Tree:
     def __init__(self, points: Floats) -> None:
         from scipy.spatial import cKDTree  # Slow to import, and needed only here.
 
-        self.tree = cKDTree(points, balanced_tree=False, compact_nodes=False)
+        self.tree = cKDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
+
+    def _by_cell(self, queries: Floats) -> Ints:
+        """An order in which consecutive queries are close, and so find the tree in the cache."""
+        low, high = self.tree.mins[:8], self.tree.maxes[:8]
+        side = int(2 ** (16 / len(low)) + 1e-9)
+        shares = (queries[:, :8] - low) / np.where(high > low, high - low, 1)
+        cells = np.clip(side * shares, 0, side - 1).astype(int) @ side ** np.arange(len(low))
+        return np.argsort(cells.astype(np.uint16), kind="stable")
 
     def __call__(self, queries: Floats, width: int) -> Found:
-        distances, points = (a.reshape(-1, width) for a in self.tree.query(queries, width))
+        order = self._by_cell(queries)
+        distances, points = np.empty((len(order), width)), np.empty((len(order), width), np.intp)
+        distances[order], points[order] = self.tree.query(queries[order], range(1, width + 1))
         return distances, np.minimum(points, self.tree.n - 1), distances[:, -1]
+
+
+def _lowest(values: Floats, count: int) -> Ints:
+    """The positions of each row's lowest values, with the highest of them last.
+
+    They lie in the groups with the lowest minima, which leaves few to partition.
+    """
+    rows, groups = np.arange(len(values))[:, None], values.shape[1] // _GROUP
+    if groups < 8 * count:
+        return np.argpartition(values, count - 1, axis=1)[:, :count]
+    best = np.argpartition(values.reshape(-1, _GROUP, groups).min(axis=1), count - 1, axis=1)
+    members = (best[:, :count, None] + groups * np.arange(_GROUP)).reshape(len(values), -1)
+    return members[rows, np.argpartition(values[rows, members], count - 1, axis=1)[:, :count]]
 
 
 class _Products:
@@ -112,13 +146,13 @@ class _Products:
 
     def __init__(self, points: Floats) -> None:
         self.points, self.centre = points, points.mean(axis=0)
-        self.groups = -(-len(points) // _GROUP)
+        self.groups = -(-len(points) // _GROUP**2) * _GROUP
         centred = points - self.centre
         self.radius = np.sqrt(np.einsum("ij,ij->i", centred, centred).max())
         centred /= self.radius
         # A query q, with a 1 appended, times a row of this is |x - q|² - |q|².
         screen = np.zeros((_GROUP * self.groups, points.shape[1] + 1), np.float32)
-        screen[: len(points), :-1] = -2 * centred
+        np.multiply(centred, -2, out=screen[: len(points), :-1])
         screen[:, -1] = 1e30
         screen[: len(points), -1] = np.einsum("ij,ij->i", centred, centred)
         self.screen = screen.reshape(_GROUP, self.groups, -1)
@@ -147,7 +181,7 @@ class _Products:
         if width < self.groups:
             scaled = (queries - self.centre) / self.radius
             lowest, squares = self._lowest_by_group(scaled), np.sum(scaled**2, axis=1)
-            ranked = np.argpartition(lowest, width, axis=1)
+            ranked = _lowest(lowest, width + 1)
             rounding = (queries.shape[1] + 4) * 2.0**-23 * (1 + 2 * np.sqrt(squares))
             beyond = lowest[each[:, 0], ranked[:, width]] + squares * (1 - 1e-14) - rounding
             groups, horizon = ranked[:, :width], self.radius * np.sqrt(np.fmax(beyond, 0))

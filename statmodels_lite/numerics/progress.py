@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tqdm import tqdm
-
 DELAY_SECONDS = 2.0
 
 
 def progress_bar(description: str, total: int | None) -> Any:
+    from tqdm import tqdm  # Most programs never need it.
+
     return tqdm(desc=description, total=total, delay=DELAY_SECONDS, leave=False)

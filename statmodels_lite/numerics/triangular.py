@@ -39,6 +39,8 @@ class Triangle:
 
     @lazy
     def aliased(self) -> Ints:
+        if self.rank == self.root.shape[1]:
+            return self.kept[:0]
         return np.delete(np.arange(self.root.shape[1]), self.kept)
 
     @lazy
@@ -78,12 +80,10 @@ class Triangle:
         return padded
 
 
-def from_cross_products(gram: Floats, floors: Floats | None = None) -> Triangle:
+def from_cross_products(gram: Floats, floors: Floats) -> Triangle:
     """Cholesky's factor, passing over each column whose pivot is under its floor."""
-    if floors is None:
-        floors = GRAM_TOLERANCE * np.sqrt(gram.diagonal())
     size = len(gram)
-    upper, failed = lapack.dpotrf(gram) if size else (gram, 0)
+    upper, failed = lapack.dpotrf(gram.T) if size else (gram, 0)
     if not failed and (upper.diagonal() > floors).all():
         return Triangle(upper, np.arange(size))
     if size == 1:

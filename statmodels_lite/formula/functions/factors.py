@@ -169,7 +169,7 @@ def cut(
         return np.where(codes < 0, np.nan, codes + 1.0)
     if labels is not None and len(names := texts(labels)) != count:
         raise FormulaError(f"{len(names)} labels are given for {count} intervals.")
-    return replace(relabelled(codes, names), ordered=bool(scalar(ordered_result)))
+    return relabelled(codes, names, bool(scalar(ordered_result)))
 
 
 def with_contrasts(memory: Memory, object: Value, contr: Any = None, *, base: Any = None) -> Factor:
