@@ -81,7 +81,7 @@ def describe_aliasing(
 def tolerated_inflation(rows: Rows, exacting: bool = False) -> float:
     """How far rounding may be magnified. The costlier the careful route, the more."""
     work = rows.size * rows.design.layout.width**2
-    return 1e3 if exacting and work < 1e8 else 1e6 if work < 3e10 else 1e11
+    return 1e3 if exacting and work < 5e6 else 1e6 if work < 3e10 else 1e11
 
 
 def decompose(

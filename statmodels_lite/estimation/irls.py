@@ -28,6 +28,7 @@ class Control:
     finds_separation: bool = True
 
 
+@np.errstate(all="ignore")
 def irls(likelihood: Likelihood, control: Control, start: Floats | None = None) -> Estimates:
     likelihood = Likelihood(likelihood.rows.for_many_passes(), likelihood.family)
     estimates, went_astray = _iterate(likelihood, control, start, descends=False)
@@ -47,10 +48,9 @@ def _flat_start(likelihood: Likelihood) -> Floats:
     """Coefficients that give each row about the overall mean."""
     rows = likelihood.rows
     total, weight = rows.fold(lambda b: (b.total(b.y), b.total(np.ones(b.size))), 0)
-    with np.errstate(all="ignore"):
-        eta = np.nan_to_num(
-            likelihood.family.functions.of(np.array(total / weight)), posinf=1, neginf=-1
-        )
+    eta = np.nan_to_num(
+        likelihood.family.functions.of(np.array(total / weight)), posinf=1, neginf=-1
+    )
     found = decompose(rows, lambda block: (None, [np.full(block.size, eta) - block.offset]))
     return found.triangle.solve(found.effects[:, 0])
 

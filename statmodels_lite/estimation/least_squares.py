@@ -71,10 +71,10 @@ def _refined(rows: Rows, estimates: Estimates) -> Estimates:
         if block.weights is not None:
             high, error = exact.two_product(high, block.weights)
             low = low * block.weights + error
-        return squares, np.array([exact.dot(column, high, low) for column in columns])
+        return squares, exact.products(columns, high, low)
 
     for _ in range(_MOST_REFINEMENTS):
-        squares, products = rows.fold(sums, 4 * layout.width)
+        squares, products = rows.fold(sums, 8 * layout.width)
         effects = triangle.rotate((products - shifts * products[:1]).astype(float))
         step = layout.unshifted(triangle.solve(effects))
         coefficients = coefficients + step

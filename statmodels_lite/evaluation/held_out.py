@@ -11,7 +11,7 @@ from ..data.rows import Rows
 from ..errors import DataError, ModelError, warn
 from ..estimation.records import Model, Regression
 from ..inference.prediction import rows_for
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Floats, Ints, Mask
 from ..numerics.progress import progress_bar
 from .classifier import Classifier
 from .r_random import RRandom
@@ -95,12 +95,19 @@ def held_out(fit: Model, folds: Ints, y: Floats, cost: Cost | None) -> tuple[Flo
     table = table.take(np.arange(n) if chunk.positions is None else chunk.positions)
     request = fit.arguments.on_ready_values(design.formula.spell(design.formula.terms))
     template = replace(fit, request=request)
+
+    def training_rows(held: Mask) -> dict[str, Any]:
+        """A subset copies nothing, but would let a transform learn from the held-out rows."""
+        if any(design.recipe.learned.values()):
+            return {"table": table.take(np.flatnonzero(~held))}
+        return {"table": table, "subset": ~held}
+
     forecasts, on_all_rows = np.empty((2, n)), 0.0
     with progress_bar("Cross-validation", count) as bar:
         for fold in np.unique(folds):
             held = folds == fold
             try:
-                trained = template.refit(table=table.take(np.flatnonzero(~held)))
+                trained = template.refit(**training_rows(held))
                 scored = table if isinstance(fit, Regression) else table.take(np.flatnonzero(held))
                 values = forecasts_of(trained, rows_for(trained, scored), classes_of(fit))
                 if values.shape[1] < scored.size or np.isnan(values).any():

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Array, Floats
 
 
 def _halves(x: Any) -> tuple[Any, Any]:
@@ -30,20 +30,22 @@ def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
     return total, (a - (total - part)) + (b - part)
 
 
+def _total(high: Floats, low: Floats, axis: int) -> tuple[Floats, Floats]:
+    # Rounded to a grid this coarse, the high parts add up without error.
+    largest = np.abs(high).max(axis=axis, keepdims=True, initial=0)
+    grid = np.ldexp(1.0, np.frexp(largest * (high.shape[axis] + 2))[1])
+    coarse = (grid + high) - grid
+    return coarse.sum(axis=axis), ((high - coarse) + low).sum(axis=axis)
+
+
 def residuals(y: Floats, columns: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
-    high, low = y, np.zeros_like(y)
-    for column, coefficient in zip(columns, coefficients):
-        product, product_error = two_product(column, -coefficient)
-        high, sum_error = two_sum(high, product)
-        low += product_error + sum_error
-    return two_sum(high, low)
+    coarse, rest = _total(*two_product(columns, -coefficients[:, None]), axis=0)
+    high, error = two_sum(y, coarse)
+    return two_sum(high, rest + error)
 
 
-def dot(column: Floats, high: Floats, low: Floats) -> Fraction:
-    """The inner product as a fraction, so that adding up the blocks loses nothing."""
-    products, errors = two_product(column, high)
-    # Rounded to a grid this coarse, the products add up without error.
-    grid = np.ldexp(1.0, np.frexp(np.abs(products).max() * (len(column) + 2))[1])
-    coarse = (grid + products) - grid
-    rest = ((products - coarse) + errors).sum() + np.dot(column, low)
-    return Fraction(coarse.sum()) + Fraction(rest)
+def products(columns: Floats, high: Floats, low: Floats) -> Array:
+    """Each column's inner product as a fraction, so that adding up the blocks loses nothing."""
+    coarse, rest = _total(*two_product(columns, high), axis=1)
+    pairs = zip(coarse.tolist(), (rest + np.dot(columns, low)).tolist())
+    return np.array([Fraction(a) + Fraction(b) for a, b in pairs])

@@ -93,14 +93,11 @@ def statistics_table(
         leading = 1 + int(np.floor(np.log10(smallest))) if smallest < np.inf else 1
         texts = format_numbers(_rounded(joint, max(1, digits - leading)), digits)
         cells[list(estimates)] = np.reshape(np.array(texts, dtype=object), (len(estimates), -1))
-    # What is not zero must not look it.
-    lost = np.isin(np.char.strip(cells.astype(str), "-0."), ["", "e+"]) & (values != 0)
-    lost[-1] &= not has_p
-    lost[list(sums)] = False
-    cells[lost] = format_numbers(values[lost], max(1, digits - 1))
     if has_p:
         cells[-1] = format_p(values[-1], fewer)
     cells[np.isnan(values)] = missing
+    if estimates:  # NA is for an aliased row, and NaN for an estimate that has no error.
+        cells[np.isnan(values) & ~np.isnan(values[0])] = "NaN"
     columns, labels = cells.tolist(), [str(label) for label in frame.index]
     if not (has_p and (values[-1] < 0.1).any()):
         return [Grid(headers, columns, labels)]
