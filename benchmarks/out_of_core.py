@@ -79,9 +79,7 @@ def main():
         client.wait_for_workers(2)
         assert not victim.is_running()
         change = np.abs(again / coefficients - 1).max()
-        print(
-            f"With a worker killed midway: {seconds:.1f} s, and a largest relative change of {change:g}."
-        )
+        print(f"With a worker killed midway: {seconds:.1f} s. Coefficients differ by {change:g}.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Every public function at two sizes, through pandas, Polars and a dict: `python -m benchmarks.sweep`.
+"""The functions at two sizes, through pandas, Polars and a dict: `python -m benchmarks.sweep`.
 
 It shows whether ten times the rows cost about ten times the time.
 """
@@ -84,9 +84,7 @@ def main(wanted=""):
     ]
     for scope in scopes:
         exec(SETUP, scope)
-    print(
-        f"| Call | ms, {SIZES[0]:,} rows | ms, {SIZES[1]:,} rows | Polars | dict |\n|---|--:|--:|--:|--:|"
-    )
+    print(f"| Call, ms | {SIZES[0]:,} rows | {SIZES[1]:,} | Polars | dict |\n|---{'|--:' * 4}|")
     for call in (FITS + USES).replace("; ", "\n").splitlines():
         if call and wanted in call:
             times = [measure(eval(f"lambda: {call}", scope), seconds=0.2)[1] for scope in scopes]

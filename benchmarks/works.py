@@ -49,8 +49,8 @@ def regression(formula, family, names, term="x1"):
         "R": f"coef(summary({'lm' if is_linear else 'glm'}({formula}, {given}))){pick}",
         "speedglm": f"summary(speedglm::speed{'lm' if is_linear else 'glm'}({formula}, {given}))"
         f"$coefficients{pick}",
-        "fixest": f"fixest::coeftable(fixest::fe{'ols' if is_linear else 'glm'}({absorbed}, {given}, "
-        f"vcov = 'iid', ssc = fixest::ssc(K.adj = {str(is_linear).upper()}), "
+        "fixest": f"fixest::coeftable(fixest::fe{'ols' if is_linear else 'glm'}({absorbed}, "
+        f"{given}, vcov = 'iid', ssc = fixest::ssc(K.adj = {str(is_linear).upper()}), "
         f"nthreads = 2, notes = FALSE)){pick}",
         "fastglm": f"coef(summary(fastglm::fastglm(model.matrix({formula}, d), "
         f"{response}, {family}(), method = 2))){pick}",

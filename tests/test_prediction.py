@@ -115,8 +115,9 @@ def test_threads_fit_at_once_and_leave_blas_as_it_was(d, monkeypatch):
 
 
 def test_importing_and_fitting_load_no_extra():
-    code = (
-        "import sys, statmodels_lite as sl; str(sl.glm('default ~ .', sl.datasets.load('Default')).summary());"
-        "print({'dask', 'matplotlib', 'polars', 'scipy.stats', 'scipy.optimize'} & set(sys.modules))"
-    )
+    code = """
+import sys, statmodels_lite as sl
+str(sl.glm('default ~ .', sl.datasets.load('Default')).summary())
+print({'dask', 'matplotlib', 'polars', 'scipy.stats', 'scipy.optimize'} & set(sys.modules))
+"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

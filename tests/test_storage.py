@@ -14,7 +14,8 @@ from .conftest import close
 # Between them, these use every kind of record that a file can hold.
 MODELS = {
     "lm": lambda d: lm(
-        "y ~ poly(x, 2) + ns(z, knots = edge) + size + factor(w) + C(g, contr.sum(3)) + I(gap - mean(gap, na.rm = TRUE))",
+        "y ~ poly(x, 2) + ns(z, knots = edge) + size + factor(w) + C(g, contr.sum(3))"
+        " + I(gap - mean(gap, na.rm = TRUE))",
         d,
         weights="k",
         env={"edge": [0.0]},

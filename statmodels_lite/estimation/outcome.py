@@ -56,8 +56,8 @@ def check_classes(design: Design) -> tuple[str, ...]:
     )
     if is_continuous or len(classes) > MAX_CLASSES:
         raise DataError(
-            f"The response {design.response} has {len(classes):,} values, such as {quoted(classes[:3])}, "
-            f"which are too many to be classes. Use lm, or group them with cut({design.response}, 3)."
+            f"The response {design.response} has {len(classes):,} values, such as "
+            f"{quoted(classes[:3])}, which are too many to be classes. Use lm, or cut it."
         )
     if len(classes) < 2:
         raise DataError(

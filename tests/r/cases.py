@@ -162,6 +162,8 @@ def _links(formula, family, *links):
     return [case for group in cases for case in group]
 
 
+WIDE = "Direction ~ (sin(Lag1) + sin(Lag2) + sin(Lag3) + sin(Lag4) + sin(Lag5) + sin(9 * Volume))^6"
+
 CASES = [
     *(Case(f"design({f})", f"model_matrix({f!r}, d)", "c", 1e-10) for f in _split(FORMULAS)),
     *(
@@ -201,6 +203,12 @@ CASES = [
     *_glm("y ~ x + z", "gaussian", REGRESSION, FULL_RANK, PROFILE, weights="w"),
     *_glm("y ~ x + g", "Gamma", REGRESSION, FULL_RANK, PROFILE, weights="w"),
     *_glm("y ~ x + z", "inverse.gaussian", REGRESSION, PROFILE, weights="w"),
+    # 64 columns, so the early iterations are in single precision.
+    *about(
+        f"glm({WIDE}, binomial, Smarket)",
+        f"glm({WIDE!r}, Smarket)",
+        REGRESSION[:2],
+    ),
     *_links("ok ~ x + z", "binomial", "probit", "cloglog", "cauchit"),
     *_links("cbind(wins, trials) ~ x", "binomial", "log", "identity"),
     *_links("count ~ x + z", "poisson", "sqrt"),
