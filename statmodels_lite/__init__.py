@@ -2,6 +2,7 @@
 
 from . import datasets
 from .errors import DataError, FitError, FormulaError, ModelError, ModelWarning
+from .evaluation.bootstrap import boot
 from .evaluation.comparison import compare
 from .evaluation.cross_validation import cross_validate
 from .evaluation.r_random import RRandom
@@ -18,6 +19,7 @@ from .models.generics import (
     coeftest,
     confint,
     confusion_matrix,
+    contrasts,
     cooks_distance,
     covratio,
     deviance,
@@ -86,6 +88,7 @@ __all__ = [
     "augment",
     "bic",
     "binomial",
+    "boot",
     "bptest",
     "classify",
     "coef",
@@ -93,6 +96,7 @@ __all__ = [
     "compare",
     "confint",
     "confusion_matrix",
+    "contrasts",
     "cooks_distance",
     "covratio",
     "cross_validate",

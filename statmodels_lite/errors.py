@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import numbers
 import warnings
 from collections.abc import Collection, Iterable
 
@@ -57,5 +58,5 @@ def check_choice(argument: str, value: object, choices: Collection[object]) -> N
 
 
 def check_level(level: float) -> None:
-    if not 0 < level < 1:
+    if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
         raise ModelError(f"level must lie between 0 and 1, as in level=0.95, not {level!r}.")

@@ -40,7 +40,7 @@ def test_a_pages_examples_give_what_it_shows(page):
     [
         ("lab_regression", ["34.55384", "Most leverage: 374", "135.2", "0.6817", "0.8761"]),
         ("lab_classification", ["0.5216", "0.479146", "-0.6420190", "Down: 70", "0.5992"]),
-        ("lab_resampling", ["23.27", "18.72", "24.23", "19.25", "0.858346", "0.007440"]),
+        ("lab_resampling", ["23.27", "18.72", "24.23", "19.25", "19.27", "19.35", "0.8439"]),
     ],
 )
 def test_a_lab_prints_rs_figures(script, figures_from_r, capsys):

@@ -147,3 +147,35 @@ def test_tidy_frames(d):
     augmented = linear.augment(d)
     assert augmented.columns.tolist() == [*d.columns, "fitted", "resid"]
     close(augmented["resid"].dropna(), linear.residuals())
+
+
+def test_equal_sums_do_not_pass_for_the_same_response(d):
+    with pytest.raises(DataError, match="responses differ"):
+        anova(lm("y ~ x", d), lm("I(-y) ~ x + z", d))
+    with pytest.raises(DataError, match="orders"):
+        sl.compare({"a": lm("y ~ x", d), "b": lm("y ~ x", d.sort_values("x"))})
+    with pytest.raises(DataError, match="responses differ"):
+        sl.compare({"a": lm("y ~ x", d), "b": lm("log(y) ~ x", d)}, newdata=d)
+
+
+def test_a_response_may_be_spelt_in_two_ways(d):
+    frame = d.assign(b=1 * d.flag)
+    fits = {"glm": glm("b ~ x", frame, "binomial"), "lda": sl.lda("factor(b) ~ x", frame)}
+    assert (
+        sl.compare(fits, seed=1)["n"].tolist() == sl.compare(fits, frame)["n"].tolist() == [90, 90]
+    )
+
+
+def test_every_fold_predicts_the_same_response(d):
+    errors = [lm(f"{y} ~ x", d).cross_validate(5, seed=1).error for y in ("y", "I(y - max(y))")]
+    close(*errors)
+    split = d.assign(high=d.y > d.y.median())
+    close(*(lm(f"{y} ~ x", split).cross_validate(5, 1).delta for y in ("high", "I(y > median(y))")))
+
+
+def test_cross_validation_carries_arrays_into_the_folds(d):
+    given = lm(
+        "y ~ other", d, weights=d.w, offset=d.z.to_numpy(), env={"other": d.x}, subset=d.k > 1
+    )
+    named = lm("y ~ x", d[d.k > 1], weights="w", offset="z")
+    close(given.cross_validate(4, seed=1).delta, named.cross_validate(4, seed=1).delta)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import linprog
 
-from statmodels_lite import ModelWarning, binomial, datasets, glm, multinom, poisson
+from statmodels_lite import FitError, ModelWarning, binomial, datasets, glm, multinom, poisson
 
 from .conftest import close
 
@@ -117,3 +117,20 @@ def test_a_path_that_goes_astray_still_ends_at_the_maximum(formula, family, star
     mu = fit.fitted()
     score = fit.model_matrix().T @ (fit.residuals("response") * (1 if family == binomial else mu))
     assert np.abs(score).max() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [
+        ("y", poisson("identity")),
+        ("cbind(y, 6 - y)", binomial("identity")),
+        ("cbind(6 - y, y)", binomial("log")),
+    ],
+)
+def test_an_estimate_on_the_boundary_warns_and_has_no_profile(response, family):
+    with pytest.warns(ModelWarning, match="edge"):
+        fit = glm(
+            f"{response} ~ g", {"g": list("aaabbbccc"), "y": [2, 3, 1, 0, 0, 0, 4, 2, 5]}, family
+        )
+    with pytest.raises(FitError, match="edge"):
+        fit.confint()

@@ -1,6 +1,6 @@
 """Linear regression on Boston and Carseats. Comments give the R call where it looks different."""
 
-from statmodels_lite import anova, datasets, lm, model_matrix, update, vif
+from statmodels_lite import anova, contrasts, datasets, lm, update, vif
 
 boston = datasets.load("Boston")
 
@@ -27,4 +27,4 @@ for formula in ("medv ~ poly(lstat, 5)", "medv ~ log(rm)"):
 # Factors become dummies.
 seats = datasets.load("Carseats")
 print(lm("Sales ~ . + Income:Advertising + Price:Age", seats).summary())
-print(model_matrix("~ ShelveLoc", seats).drop_duplicates())  # contrasts(ShelveLoc)
+print(contrasts(seats.ShelveLoc))

@@ -66,8 +66,12 @@ def make_chunk(table: Table, values: dict[str, Value], chosen: Ints | None = Non
     """Apply the subset, be it positions or the variable "(subset)", and drop incomplete rows."""
     variables = {label: as_variable(value) for label, value in values.items()}
     if "(subset)" in variables:
-        if not isinstance(condition := values["(subset)"], Logical):
-            raise DataError('A subset given as text must be a condition, such as "Year < 2005".')
+        condition = values["(subset)"]
+        if not isinstance(condition, Logical) or len(condition.values) != table.size:
+            raise DataError(
+                'A subset given as text must be a condition on each row, such as "Year < 2005". '
+                "Pass positions as they are, as in subset=range(100)."
+            )
         chosen = np.flatnonzero(condition.values == 1)
         del variables["(subset)"]
     unusual = _unusual_columns(variables, table.size)

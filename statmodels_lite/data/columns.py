@@ -36,7 +36,7 @@ def read_column(name: str, column: Any) -> Value:
     if isinstance(column, np.ma.MaskedArray):
         column = pd.Series(column).to_numpy()
     if not isinstance(column, np.ndarray):
-        return read_column(name, _as_array(column))
+        return read_column(name, _as_array(name, column))
     if column.ndim == 2 and column.dtype.kind in "biuf" and column.shape[1]:
         return Matrix(tuple(column.T), tuple(str(i + 1) for i in range(column.shape[1])))
     kind = column.dtype.kind
@@ -52,11 +52,20 @@ def read_column(name: str, column: Any) -> Value:
     return _read_objects(name, column.astype(object, copy=False))
 
 
-def _as_array(column: Any) -> Any:
+def _as_array(name: str, column: Any) -> Any:
     if isinstance(column, list | tuple | range):
         # A Series keeps [1, "a"] as objects, where numpy would make text of both.
         return np.array(column) if _all_floats(column) else pd.Series(column)
-    return np.atleast_1d(column)
+    array = np.atleast_1d(column)
+    if (
+        array.dtype == object
+        and array.size == 1
+        and array.item() is column
+        and not pd.api.types.is_scalar(column)
+    ):
+        advice = " Use its .class_." if hasattr(column, "class_") else ""
+        raise DataError(f"{name} must be a column of values, not {type(column).__name__}.{advice}")
+    return array
 
 
 def _all_floats(column: Any) -> bool:

@@ -76,6 +76,11 @@ class Design:
         return response.levels if isinstance(response, Categories) else None
 
     @property
+    def response_is_logical(self) -> bool:
+        response = self.variables[self.response]
+        return isinstance(response, Categories) and response.is_logical
+
+    @property
     def response_kinds(self) -> set[str]:
         """The kinds of the columns from which the response is computed."""
         types = map(self.recipe.types.get, self.recipe.inputs[self.response])

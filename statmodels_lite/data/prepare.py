@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, FormulaError, check_choice
+from ..errors import DataError, FormulaError, ModelError, check_choice
 from ..formula.parser import parse
 from ..formula.syntax import Call, Expression, Name, names_in
 from ..formula.terms import Term, Terms, expand, sides
@@ -51,6 +51,8 @@ class Request:
             if keywords.get(name) is not None:
                 keywords[name] = snapshot(keywords[name])
         for name in {"contrasts", "env"} & keywords.keys():
+            if not isinstance(keywords[name] or {}, Mapping):
+                raise ModelError(f"{name} takes a dict by name, as in {name}={{'x': ...}}.")
             keywords[name] = {key: snapshot(value) for key, value in (keywords[name] or {}).items()}
         if "na_action" in keywords:
             keywords["na_action"] = str(keywords["na_action"]).removeprefix("na.")

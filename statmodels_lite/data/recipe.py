@@ -65,7 +65,7 @@ class Recipe:
             value = evaluate(node, Scope(columns, self.env, memory))
             if length(value) == 1 != size and label in ("(weights)", "(offset)"):
                 value = np.repeat(numbers(value), size)
-            if length(value) != size:
+            if length(value) != size and label != "(subset)":
                 raise FormulaError(f"{label} has {length(value)} values, for {size} rows of data.")
             return value
 
@@ -125,7 +125,8 @@ def columns_named(
             if table.has(name):
                 columns[name] = None
             elif name not in env and (name not in CONSTANTS or isinstance(node, Name)):
-                raise FormulaError(unknown_column(name, table))
+                advice = f"Pass a value of your own as env={{{name!r}: ...}}."
+                raise FormulaError(f"{unknown_column(name, table)} {advice}")
     return list(columns)
 
 

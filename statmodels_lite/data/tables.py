@@ -181,4 +181,6 @@ def in_memory(data: Any, keep: bool) -> Table:
     raise DataError(
         "The data must be a pandas, Polars or Dask frame, an Arrow table or a dict of columns, "
         f"not {type(data).__name__}."
+        + " For one row, write data.iloc[[i]]."
+        * isinstance(data, pd.Series)
     )

@@ -72,7 +72,7 @@ def describe_aliasing(
     for column, vector in zip(triangle.aliased, triangle.null_space.T):
         least = max(1e-6 * norms[column], 1e-14 * sizes[column])
         involved = np.flatnonzero(np.abs(vector) * norms > least)
-        others = [names[j] for j in involved if j != column and j >= intercept]
+        others = [names[j] for j in involved.tolist() if j != column and j >= intercept]
         cause = f"depends linearly on {listing(others)}" if others else "is constant"
         clauses.append(f"{names[column]} {cause}")
     return "; ".join(clauses[:6]) + (f"; and {len(clauses) - 6} more" if len(clauses) > 6 else "")

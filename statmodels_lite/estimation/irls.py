@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..data.blocks import Block
 from ..data.layout import Products
 from ..errors import FitError
 from ..numerics.arrays import Floats
@@ -41,7 +42,24 @@ def irls(likelihood: Likelihood, control: Control, start: Floats | None = None) 
             f"No coefficients were found that keep every mean in the range of {likelihood.family}. "
             "Give some as start=, or use the family's default link."
         )
-    return estimates
+    return (
+        replace(estimates, on_boundary=True)
+        if _is_on_boundary(likelihood, estimates.working)
+        else estimates
+    )
+
+
+def _is_on_boundary(likelihood: Likelihood, point: Floats) -> bool:
+    """Whether a mean has reached an end of its range that the link does not keep it from."""
+    kind, link = likelihood.family.kind, likelihood.family.link
+    reaches_zero = kind in ("binomial", "poisson") and link in ("identity", "sqrt")
+    reaches_one = kind == "binomial" and link in ("identity", "log")
+
+    def count(block: Block) -> int:
+        mu = likelihood.means(point, block)[1]
+        return int(np.sum(reaches_zero & (mu < 1e-6 * mu.max()) | reaches_one & (mu > 1 - 1e-6)))
+
+    return (reaches_zero or reaches_one) and likelihood.rows.fold(count) > 0
 
 
 def _flat_start(likelihood: Likelihood) -> Floats:

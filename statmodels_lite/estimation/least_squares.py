@@ -28,6 +28,7 @@ class Estimates:
     iterations: int = 0
     converged: bool = True
     infinite: tuple[int, ...] = ()
+    on_boundary: bool = False  # of the means that the family allows
 
 
 def least_squares(rows: Rows) -> Estimates:

@@ -83,9 +83,8 @@ class Classifier(Model):
     @property
     def class_values(self) -> list[Any]:
         """The classes in the response's own type, so that they compare equal to it."""
-        classes, response = self.classes, self.design.variables[self.design.response]
-        kinds = self.design.response_kinds
-        is_logical = getattr(response, "is_logical", False) or kinds != {"labels"}
+        classes, kinds = self.classes, self.design.response_kinds
+        is_logical = self.design.response_is_logical or kinds != {"labels"}
         if classes == ("FALSE", "TRUE") and is_logical:
             return [False, True]
         if kinds == {"numbers"} and all(label.removeprefix("-").isdecimal() for label in classes):

@@ -10,15 +10,19 @@ import pandas as pd
 from ..data.rows import Rows
 from ..errors import DataError, ModelError
 from ..estimation.records import Model
-from ..inference.anova import check_same_rows
 from ..inference.prediction import rows_for
+from ..inference.same_rows import check_same_rows
 from ..numerics.arrays import Floats
 from .held_out import Truth, classes_of, draw_folds, forecasts_of, held_out, rows_to_fold
+from .r_random import RRandom
 from .roc import Roc
 
 
 def compare(
-    fits: Mapping[str, Model], newdata: Any = None, k: int | str = 10, seed: int | None = None
+    fits: Mapping[str, Model],
+    newdata: Any = None,
+    k: int | str = 10,
+    seed: int | RRandom | None = None,
 ) -> pd.DataFrame:
     """One row for each model, judged on the same new rows or the same folds.
 
@@ -42,12 +46,9 @@ def compare(
     if not isinstance(fits, Mapping) or not fits:
         raise ModelError('compare takes a dict of fits, as in {"lda": first, "qda": second}.')
     first, *_ = models = list(fits.values())
-    kinds = {(fit.design.response, classes_of(fit)) for fit in models}
-    if len(kinds) > 1:
-        raise DataError(
-            "The models differ in their response or its classes, so errors do not compare."
-        )
-    ((_, classes),) = kinds
+    classes = classes_of(first)
+    if any(classes_of(fit) != classes for fit in models):
+        raise DataError("The models differ in their classes, or only some of them classify.")
     if newdata is None:
         rows_to_fold(first)
         check_same_rows(models, weighted=False)
@@ -57,6 +58,11 @@ def compare(
         sources = [rows_for(fit, newdata, with_response=True) for fit in models]
         sources = _on_common_rows(sources)
         truth, forecasts = Truth.of(first, sources[0]), list(map(forecasts_of, models, sources))
+        for fit, rows in zip(models[1:], sources[1:]):
+            if not np.array_equal(Truth.of(fit, rows).y, truth.y):
+                raise DataError(
+                    f"The responses differ: {first.design.response} and {fit.design.response}."
+                )
     kept = ~np.isnan(sum(forecasts, np.zeros(1))).any(axis=0)
     if not kept.any():
         raise DataError("No row can be predicted by every model.")

@@ -10,6 +10,7 @@ from ..estimation.records import Model, Regression
 from ..report.document import Part, Printed
 from .classifier import Classifier
 from .held_out import Cost, Truth, draw_folds, held_out, rows_to_fold, squared_error
+from .r_random import RRandom
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,7 +22,8 @@ class CrossValidation(Printed):
     error
         The mean squared error, the error rate, or the given cost.
     delta
-        For `lm` and `glm`, `boot::cv.glm`'s raw and adjusted estimates.
+        For `lm` and `glm`, `boot::cv.glm`'s raw and adjusted estimates. As there, the default
+        cost is the squared error, also for a binomial `glm`.
     predictions, folds
         Each row's held-out prediction, and its fold from 0.
     """
@@ -43,7 +45,7 @@ class CrossValidation(Printed):
 
 
 def cross_validate(
-    fit: Model, k: int | str = 10, seed: int | None = None, cost: Cost | None = None
+    fit: Model, k: int | str = 10, seed: int | RRandom | None = None, cost: Cost | None = None
 ) -> CrossValidation:
     """Estimate the prediction error by refitting without each fold of the rows.
 
@@ -53,7 +55,8 @@ def cross_validate(
         The number of folds, or "loo" for one row each. That needs no refits for `lm`, `lda`,
         `qda` and `knn`.
     seed
-        Draws the folds that `boot::cv.glm` draws after `set.seed(seed)`.
+        Draws the folds that `boot::cv.glm` draws after `set.seed(seed)`. An `RRandom` carries on
+        from where it is.
     cost
         A function of the observed and predicted values of some rows that gives their mean cost.
         It gets numbers for `lm`, `glm` and a `knn` regression, and otherwise classes.

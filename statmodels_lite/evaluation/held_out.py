@@ -10,11 +10,13 @@ from ..data.chunks import Chunk
 from ..data.rows import Rows
 from ..errors import DataError, ModelError, warn
 from ..estimation.records import Model, Regression
+from ..formula.terms import updated
+from ..formula.values import Factor, Logical, Value
 from ..inference.prediction import rows_for
 from ..numerics.arrays import Floats, Ints, Mask
 from ..numerics.progress import progress_bar
 from .classifier import Classifier
-from .r_random import RRandom
+from .r_random import RRandom, as_stream
 
 Cost = Callable[[Any, Any], float]
 
@@ -24,10 +26,12 @@ def classes_of(fit: Model) -> tuple[str, ...]:
 
 
 def rows_to_fold(fit: Model) -> Chunk:
+    if not isinstance(fit, Model):
+        raise TypeError(f"A fitted model is needed, not {type(fit).__name__}. It knows its data.")
     return fit.rows.in_memory("Cross-validation", "Hold rows out with subset=, and predict them.")
 
 
-def draw_folds(n: int, k: Any, seed: int | None) -> Ints:
+def draw_folds(n: int, k: Any, seed: int | RRandom | None) -> Ints:
     if k == "loo" or k == n:
         return np.arange(n)
     if not isinstance(k, int | np.integer) or not 2 <= k <= n:
@@ -38,7 +42,7 @@ def draw_folds(n: int, k: Any, seed: int | None) -> Ints:
     usable = np.round(n / np.arange(1, n // 2 + 1))
     if (count := int(usable[np.abs(usable - k).argmin()])) != k:
         warn(f"With {n} rows, R's folds number {count} rather than {k}, and so do these.")
-    return RRandom(seed).sample(count * -(-n // count), n) % count
+    return as_stream(seed).sample(count * -(-n // count), n) % count
 
 
 def forecasts_of(fit: Model, rows: Rows, classes: tuple[str, ...] = ()) -> Floats:
@@ -91,14 +95,18 @@ def held_out(fit: Model, folds: Ints, y: Floats, cost: Cost | None) -> tuple[Flo
     ):
         return shortcut
     design, table = fit.design, chunk.table
-    table = table.with_values(table.read(list(design.recipe.types)))
+    # The response is carried over as it is, so that every fold predicts the same quantity.
+    response: Value = chunk.variables[design.response]
+    if isinstance(response, Factor) and design.response_is_logical:
+        response = Logical(response.codes == 1)
+    table = table.with_values(table.read(list(design.recipe.types)) | {"(response)": response})
     table = table.take(np.arange(n) if chunk.positions is None else chunk.positions)
-    request = fit.arguments.on_ready_values(design.formula.spell(design.formula.terms))
+    request = fit.arguments.on_ready_values(updated(design.formula, "`(response)` ~ .").respelled())
     template = replace(fit, request=request)
 
     def training_rows(held: Mask) -> dict[str, Any]:
         """A subset copies nothing, but would let a transform learn from the held-out rows."""
-        if any(design.recipe.learned.values()):
+        if any(design.prediction_recipe.learned.values()):
             return {"table": table.take(np.flatnonzero(~held))}
         return {"table": table, "subset": ~held}
 
@@ -111,7 +119,11 @@ def held_out(fit: Model, folds: Ints, y: Floats, cost: Cost | None) -> tuple[Flo
                 scored = table if isinstance(fit, Regression) else table.take(np.flatnonzero(held))
                 values = forecasts_of(trained, rows_for(trained, scored), classes_of(fit))
                 if values.shape[1] < scored.size or np.isnan(values).any():
-                    raise DataError("some held-out rows cannot be predicted.")
+                    raise DataError(
+                        "some rows cannot be predicted. They lie outside what a term such as "
+                        "cut(x, 3) learned, or in a cell that is then empty. Give fixed breaks, "
+                        "or merge rare levels."
+                    )
             except ModelError as error:
                 raise type(error)(f"Without fold {fold}: {error}") from None
             if isinstance(fit, Regression):

@@ -81,3 +81,8 @@ class RRandom:
                     drawn.append(pool[attempt])
                     pool[attempt] = pool[n]
         return np.array(drawn, dtype=np.int64)
+
+
+def as_stream(seed: int | RRandom) -> RRandom:
+    """A stream from a seed. One that is given carries on, as R's does between calls."""
+    return seed if isinstance(seed, RRandom) else RRandom(seed)

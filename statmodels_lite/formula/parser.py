@@ -24,7 +24,8 @@ _BINARY = {op: rank for rank, group in enumerate(_LOOSEST_FIRST) for op in group
 _PREFIX = {"~": 1, "!": 3, "+": 9, "-": 9}
 _HINTS = {
     "$": "Name the column alone, and pass its frame as data.",
-    "[": "Indexing is not available. Choose rows with subset=.",
+    "[": "Write a list as c(1, 2), and choose rows with subset=.",
+    **dict.fromkeys(["and", "or"], "In R, and is &, or is |, and not is !."),
     "=": "Compare with ==, and put ~ between the response and the predictors.",
     "_": "Put a name that starts with _ in backticks.",
     **dict.fromkeys("\"'`", "This quote is never closed."),

@@ -43,6 +43,10 @@ class Terms:
 
         return " + ".join(":".join(map(source, term)) for term in terms)
 
+    def respelled(self) -> str:
+        """The formula with its terms written out."""
+        return self.spell(self.terms)
+
     def spell(self, terms: Iterable[Term]) -> str:
         """The formula of a model like this one, with other terms."""
         right = self.spell_terms([*terms, *((offset,) for offset in self.offsets)])
@@ -194,7 +198,7 @@ def _terms_of(left: Expression | None, right: Expression, columns: Sequence[str]
 
 def updated(old: Terms, change: str) -> Terms:
     """Apply a formula in which "." stands for the same side of the old one."""
-    old_left, old_right = sides(old.spell(old.terms))
+    old_left, old_right = sides(old.respelled())
     left, right = sides(change)
     if old_left and left and left != _DOT:
         old_left = _substitute(left, old_left)

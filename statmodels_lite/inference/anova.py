@@ -1,20 +1,18 @@
 """Analysis of variance and of deviance."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.blocks import Block
-from ..data.chunks import Chunk
 from ..data.design import Categories
-from ..errors import DataError, FitError, ModelError, check_choice
+from ..errors import FitError, ModelError, check_choice
 from ..estimation.records import LikelihoodModel, Model, Regression, Submodel, pearson_squares
 from ..numerics.arrays import Floats
 from ..numerics.distributions import chi_squared_tail, f_tail
 from ..report.results import AnovaTable, Table
 from .coefficients import standard_errors
+from .same_rows import check_same_rows
 
 _TESTS = {"f": "F", "chisq": "Chisq", "lrt": "Chisq", "lr": "Chisq", "none": None, "false": None}
 
@@ -120,36 +118,6 @@ def _sequential(fit: LikelihoodModel, test: str | None) -> Table:
     return AnovaTable(table, heading)
 
 
-def check_same_rows(fits: Sequence[Model], weighted: bool = True) -> None:
-    def fingerprint(fit: Model) -> Any:
-        sums = fit.remembered("response_sums", lambda: fit.rows.fold(_response_sums, 0))
-        return sums[: 4 if weighted else 2]
-
-    def positions(fit: Model) -> Any:
-        chunk = fit.rows.source
-        if not isinstance(chunk, Chunk) or chunk.positions is None:
-            return None, None
-        return chunk.table.size, np.sort(chunk.positions)
-
-    first, remedy = fits[0], "Fit all to the same complete rows, as with data.dropna()."
-    for other in fits[1:]:
-        if other.rows.size != first.rows.size:
-            raise DataError(f"The fits use {first.rows.size} and {other.rows.size} rows. {remedy}")
-        (size, used), (other_size, other_used) = positions(first), positions(other)
-        is_same = np.allclose(fingerprint(first), fingerprint(other), rtol=1e-9, atol=0)
-        if not is_same and first.design.response != other.design.response:
-            raise DataError(
-                f"The responses differ: {first.design.response} and {other.design.response}."
-            )
-        if not is_same or (size and size == other_size and not np.array_equal(used, other_used)):
-            raise DataError(f"The fits use different rows, responses or weights. {remedy}")
-
-
-def _response_sums(block: Block) -> Floats:
-    sizes = np.abs(block.y)
-    return np.array([sizes.sum(), sizes @ sizes, block.total(sizes), block.total(sizes * 0 + 1)])
-
-
 def _between(fits: list[LikelihoodModel], test: str | None) -> Table:
     first = fits[0]
     for other in fits:
@@ -173,7 +141,7 @@ def _between(fits: list[LikelihoodModel], test: str | None) -> Table:
 def spelled(fit: Model) -> str:
     """The formula, with "." written out."""
     formula = fit.design.formula
-    return formula.spell(formula.terms) if formula.has_dot else formula.text
+    return formula.respelled() if formula.has_dot else formula.text
 
 
 def _marginal(fit: LikelihoodModel, kind: int, test: str | None) -> Table:

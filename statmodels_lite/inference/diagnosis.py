@@ -1,7 +1,7 @@
 """One report on a regression's assumptions.
 
-Each test is at a strict level, because there are several: all together, they flag about one
-clean data set in fifty.
+Each test is at a strict level, because there are several: all together, they flag one to
+three clean data sets in a hundred.
 """
 
 from collections.abc import Callable, Iterable, Iterator

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..data.blocks import Block
-from ..errors import check_choice
+from ..errors import DataError, ModelError, check_choice, listing
 from ..estimation.records import LikelihoodModel, Model, Regression
 from ..numerics.arrays import Floats
+from .prediction import predict
 
 
 def coef(fit: Regression) -> pd.Series:
@@ -55,7 +56,8 @@ def residuals(fit: Regression, type: str | None = None) -> Any:
     Parameters
     ----------
     type
-        "deviance" (the default for `glm`), "response" (for `lm`), "pearson" or "working".
+        "deviance" (the default for `glm`), "response" (for `lm`), "pearson", "working", or
+        "partial", which adds each term's share to the working residual.
 
     Examples
     --------
@@ -66,7 +68,9 @@ def residuals(fit: Regression, type: str | None = None) -> Any:
     dtype: float64
     """
     kind = type or ("response" if fit.is_linear else "deviance")
-    check_choice("type", kind, ("deviance", "pearson", "working", "response"))
+    check_choice("type", kind, ("deviance", "pearson", "working", "response", "partial"))
+    if kind == "partial":
+        return predict(fit, type="terms").add(residuals(fit, "working"), axis=0)
 
     def of_block(block: Block) -> Floats:
         if kind == "pearson":
@@ -134,19 +138,18 @@ def log_lik(fit: LikelihoodModel) -> float:
     return fit.log_likelihood()[0]
 
 
-def aic(fit: LikelihoodModel, k: float = 2) -> float:
-    """Akaike's criterion, with a penalty of `k` for each parameter.
+def aic(fit: LikelihoodModel, *others: LikelihoodModel, k: float = 2) -> Any:
+    """Akaike's criterion, with a penalty of `k` for each parameter. Several fits give a table.
 
     Examples
     --------
     >>> round(glm("default ~ balance + student", datasets.load("Default")).aic(), 1)
     1577.7
     """
-    value, parameters = fit.log_likelihood()
-    return float(k * parameters - 2 * value)
+    return _criterion("AIC", [fit, *others], k)
 
 
-def bic(fit: LikelihoodModel) -> float:
+def bic(fit: LikelihoodModel, *others: LikelihoodModel) -> Any:
     """Schwarz's criterion.
 
     Examples
@@ -154,7 +157,18 @@ def bic(fit: LikelihoodModel) -> float:
     >>> round(glm("default ~ balance + student", datasets.load("Default")).bic(), 1)
     1599.3
     """
-    return aic(fit, np.log(fit.count))
+    return _criterion("BIC", [fit, *others], np.log(fit.count))
+
+
+def _criterion(name: str, fits: list[LikelihoodModel], k: float) -> Any:
+    if not all(isinstance(fit, LikelihoodModel) for fit in fits):
+        raise ModelError(f"The {name} takes fits by lm, glm or multinom. Give a penalty as k=.")
+    if len(counts := dict.fromkeys(fit.count for fit in fits)) > 1:
+        raise DataError(f"The fits use {listing(counts)} rows, so their {name} does not compare.")
+    rows = [(df, float(k * df - 2 * value)) for value, df in (fit.log_likelihood() for fit in fits)]
+    return (
+        pd.DataFrame(rows, [fit.formula for fit in fits], ["df", name]) if rows[1:] else rows[0][1]
+    )
 
 
 def null_deviance(fit: Regression) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..errors import FitError, ModelError, check_choice, suggestion
+from ..errors import FitError, ModelError, check_choice, listing, suggestion, warn
 from ..estimation.records import Regression
 from ..numerics import newton
 from ..numerics.arrays import Floats
@@ -59,6 +59,10 @@ def confint(
 
 def _profile(fit: Regression, columns: list[int], reach: float, bounds: Floats) -> None:
     layout, objective = fit.design.layout, fit.objective
+    if fit.estimates.on_boundary:
+        raise FitError(
+            f"Some means are at the edge of what {fit.family} allows, so there is no profile."
+        )
     best = newton.minimise(objective, fit.estimates.working, 1e-12 * reach**2)
     if best is None or not (best.converged or fit.estimates.infinite):
         raise FitError('The fit has not converged, so it has no profile. Use method="wald".')
@@ -71,6 +75,8 @@ def _profile(fit: Regression, columns: list[int], reach: float, bounds: Floats) 
                 bound = _bound(objective, best, sign * combinations[j], reach, is_infinite)
                 bounds[j, side] = sign * bound / layout.units[j]
             bar.update()
+    if lost := [fit.design.names[j] for j in estimable if np.isnan(bounds[j]).any()]:
+        warn(f"The profile of {listing(lost)} leaves the model's range, so a bound is NaN.")
 
 
 def _bound(
@@ -91,7 +97,7 @@ def _bound(
             trial = newton.minimise(objective, start, 1e-8 * reach**2, 200, held[None])
             if trial is not None and trial.converged:
                 break
-        floor, proposal = held @ inner.point, np.nan
+        floor, proposal, height = held @ inner.point, np.nan, 0.0
         if trial is None or not trial.converged:
             ceiling = value
         else:
@@ -109,13 +115,13 @@ def _bound(
                 ceiling = value
         if ceiling == np.inf:
             if is_infinite and floor - origin > 4 * abs(origin) and np.isnan(proposal):
-                break
+                return np.inf
             value = np.fmin(proposal, floor + 2 * (floor - origin))
-        elif ceiling - floor < 1e-9 * (ceiling - origin):
-            return float(floor)  # the edge of the model's range
+        elif ceiling - floor < 1e-6 * (ceiling - origin):
+            return float(floor) if trial and trial.converged and height > 0.99 * reach else np.nan
         else:
             value = proposal if floor < proposal < ceiling else (floor + ceiling) / 2
-    return np.inf
+    return np.nan
 
 
 def _starts(

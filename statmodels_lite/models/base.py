@@ -109,7 +109,7 @@ class Fit(Model, Printed):
         options = dict(self.options)
         if formula is not None:
             terms = updated(self.design.formula, formula)
-            changes["formula"] = terms.spell(terms.terms)
+            changes["formula"] = terms.respelled()
             changes.setdefault("contrasts", self.arguments.contrasts_for(terms.terms))
             options |= {"start": None} if "start" in options else {}
         if "data" in arguments:

@@ -41,7 +41,7 @@ class DiscriminantPrediction(Printed):
             return ["Lazy predictions. Compute class_, posterior or x."]
         head = self.posterior.head(10).assign(**{"(class_)": self.class_.array[:10]})
         return [
-            f"Posterior probabilities and classes of {len(self.posterior)} rows:",
+            f"Posterior probabilities and classes: {len(head)} of {len(self.posterior)} rows",
             formats.matrix(head, 4),
         ]
 
@@ -259,7 +259,7 @@ class DiscriminantSummary(Printed):
         def extremes(block: Block) -> tuple[Extremes, Extremes]:
             residuals = discriminant.studentized(fit, block)
             highest, lowest = np.fmax.reduce(residuals), np.fmin.reduce(residuals)
-            worst = np.where(highest > -lowest, highest, lowest)
+            worst = np.copysign(np.fmax(highest, -lowest), highest + lowest)
             return Extremes.of(discriminant.leverage(fit, block), block), Extremes.of(worst, block)
 
         tables = discriminant.inflation_tables(fit)

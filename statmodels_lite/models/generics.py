@@ -5,11 +5,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, Unpack
 
+import pandas as pd
+
+from ..data.columns import read_column
 from ..data.prepare import prepare
 from ..errors import ModelError
 from ..evaluation.classifier import Classifier
-from ..evaluation.confusion import ConfusionMatrix, confusion_of_vectors
+from ..evaluation.confusion import ConfusionMatrix, as_classes, confusion_of_vectors
 from ..evaluation.roc import Roc, roc_of_vectors
+from ..formula.contrasts import contrast_coding
+from ..report.document import Printed
 from .base import Fit, Shared, request_for
 from .regression import LinearFit
 
@@ -23,11 +28,11 @@ def _generic(
 
     @functools.wraps(method, assigned=("__name__", "__doc__"))
     def function(fit: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        if not isinstance(fit, Fit):
-            raise TypeError(f"{name}() takes a fitted model first, not {type(fit).__name__}.")
-        if not hasattr(fit, name):
+        if isinstance(fit, Printed) and callable(own := getattr(fit, name, None)):
+            return own(*arguments, **keywords)
+        if isinstance(fit, Fit):
             raise ModelError(f"{name} is not defined for a fit by {fit.fitter}.")
-        return getattr(fit, name)(*arguments, **keywords)
+        raise TypeError(f"{name}() takes a fitted model first, not {type(fit).__name__}.")
 
     function.__qualname__ = name
     return function
@@ -94,6 +99,23 @@ def model_matrix(formula: str | Fit, data: Any = None, **shared: Unpack[Shared])
         return formula.model_matrix(data)
     rows = prepare(request_for("model_matrix", formula, data, shared), needs_response=False)
     return replace(rows, pads=False).model_matrix()
+
+
+def contrasts(column: Any, contrast: Any = None) -> pd.DataFrame:
+    """The columns into which a factor is coded, by default or under a named contrast.
+
+    Examples
+    --------
+    >>> contrasts(datasets.load("Carseats").ShelveLoc)
+            Good  Medium
+    Bad      0.0     0.0
+    Good     1.0     0.0
+    Medium   0.0     1.0
+    """
+    factor = as_classes(read_column("The factor", column))
+    default = "poly" if factor.ordered else "treatment"
+    coding = contrast_coding("the factor", factor.levels, default if contrast is None else contrast)
+    return pd.DataFrame(coding.columns.T, factor.levels, coding.names)
 
 
 def confusion_matrix(predicted: Any, truth: Any = None, **keywords: Any) -> ConfusionMatrix:

@@ -32,6 +32,11 @@ def troubles(
 def regression_troubles(fit: Regression) -> Iterator[str]:
     remedy = 'use logistic regression with method="firth", or ' * (fit.family.kind == "binomial")
     yield from troubles(fit.estimates, fit.design.names, remedy)
+    if fit.estimates.on_boundary:
+        yield (
+            f"Some fitted means are at the edge of what {fit.family} allows, so the errors and "
+            "tests do not hold.\nUse the family's default link."
+        )
 
 
 def announce(estimates: Estimates | MultinomialEstimates, others: Iterable[str]) -> None:

@@ -59,6 +59,8 @@ class RegressionFit(Regression, Fit):
     null_deviance = property(extractors.null_deviance)
     vcov = coefficients.vcov
     coeftest = coefficients.coeftest
+    coefficients = property(extractors.coef)
+    fitted_values = property(extractors.fitted)
     confint = intervals.confint
     predict = prediction.predict
     guarded = prediction.where_estimable
@@ -281,7 +283,9 @@ def lm(
     weights, offset
         An R expression over the data, or an array with a value for each of its rows.
     **shared
-        `subset`, `contrasts`, `na_action` and `env`.
+        `subset` is a mask, positions from 0, or a condition such as "year < 78". `contrasts` maps
+        a factor to a name such as "contr.sum". `na_action` is "omit", "exclude" or "fail".
+        `env` maps further names in the formula to values and functions.
 
     Examples
     --------

@@ -40,6 +40,9 @@ class RegressionSummary(Printed):
         """R's table, without aliased columns."""
         return without_aliased(self.fit, full_table(self.fit, self.covariance, self.fit.df_t))
 
+    def coef(self) -> pd.DataFrame:
+        return self.coefficients
+
     @lazy
     def std_errors(self) -> pd.Series:
         return pd.Series(standard_errors(self.fit, self.covariance), self.fit.design.labels)

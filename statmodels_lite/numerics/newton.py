@@ -51,10 +51,13 @@ def minimise(
         step, gain = local.triangle.solve(effects), effects @ effects
         if gain < tolerance or iteration == most:
             break
-        rounding = 1e-13 * abs(local.deviance)
+        rounding = 1e-13 * (abs(local.deviance) + 1)
         for share in 0.5 ** np.arange(30):
             trial = objective(point + share * step)
-            if trial is not None and trial.deviance <= local.deviance + rounding:
+            # A whole step may be lost in rounding, but a halved one must gain, or it would crawl.
+            if trial is not None and trial.deviance < local.deviance + (
+                rounding if share == 1 else -rounding
+            ):
                 point, local = point + share * step, trial
                 break
         else:

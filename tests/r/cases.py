@@ -97,6 +97,7 @@ FULL_RANK = [
     ("NeweyWest(m, prewhite = FALSE, adjust = TRUE)", "newey_west(m, None, False, True)", "rc"),
 ]
 WITH_SLOPES = [
+    ("residuals(m, 'partial')", "residuals(m, 'partial')", "c"),
     ("vif(m)", "vif(m)", "r"),
     ("predict(m, new, type = 'terms')", "predict(m, new, 'terms')", "c"),
 ]
@@ -350,6 +351,12 @@ CASES = [
             ("m$tables$y", "m.tables['y']", "r"),
             ("m$tables$size", "m.tables['size']", "rc"),
         ],
+    ),
+    Case("contrasts(d$size)", "contrasts(d['size'])", "c"),
+    Case("AIC(lm(y ~ x, d), lm(y ~ g, d))", "aic(lm('y ~ x', d), lm('y ~ g', d))", "c"),
+    Case(
+        "{set.seed(4); boot::boot(d, function(d, i) c(mean(d$x[i]), sd(d$y[i])), 20)$t}",
+        "boot(d, lambda d, i: [d.x.iloc[i].mean(), d.y.iloc[i].std()], 20, seed=4).t",
     ),
     Case(
         "FNN::knn.reg(d[c('x', 'y')], new[c('x', 'y')], d$z, 4)$pred",

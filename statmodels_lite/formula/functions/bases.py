@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import DataError, FormulaError
+from ...errors import DataError, FormulaError, warn
 from ...numerics import parallel
 from ...numerics.arrays import Floats
 from ..learning import Memory
@@ -134,9 +134,11 @@ def bs(
     values, order = numbers(x), whole(degree, "degree", 1, MAX_DEGREE)
     skipped = 0 if scalar(intercept) else 1
     wanted = 0 if df is None else whole(df, "df", 1, _MOST_SPLINE_COLUMNS)
-    sequence, *_ = _knots(
+    sequence, low, high = _knots(
         memory, values, wanted - order - 1 + skipped, knots, boundary_knots, order
     )
+    if ((values < low) | (values > high)).any():
+        warn(f"bs is extrapolated beyond its boundary knots, {low:g} and {high:g}.")
     basis = np.eye(len(sequence) - order - 1)[:, skipped:]
     return _tabulated(_spline(sequence, basis, order), values, basis.shape[1])
 
