@@ -37,6 +37,7 @@ FRAMES = {
     "Carseats": lambda: datasets.load("Carseats"),
     "Default": lambda: datasets.load("Default"),
     "Boston": lambda: datasets.load("Boston"),
+    "10,000 rows": lambda: simulated(10_000, 3),
     "1M x 20": lambda: simulated(1_000_000, 20),
     "100k x 20": lambda: simulated(100_000, 20, [200]),
     "factors": lambda: simulated(1_000_000, 10, [5, 12, 50]),

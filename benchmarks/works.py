@@ -195,6 +195,7 @@ def inference():
         "1M x 20": (f"m = lm({tall!r}, d)", f"m <- lm({tall}, d)"),
         "100k x 20": (f"m = lm({tall!r}, d)", f"m <- lm({tall}, d)"),
         "Default": (f"m = glm({logistic!r}, d)", f"m <- glm({logistic}, binomial, d)"),
+        "10,000 rows": (f"m = lm('y ~ {plus(3)}', d)", f"m <- lm(y ~ {plus(3)}, d)"),
         "Boston": ("m = lm('medv ~ .', d)", "m <- lm(medv ~ ., d)"),
     }
     for name, frame, ours, theirs in [
@@ -205,7 +206,7 @@ def inference():
             f"rstudent(lm({tall}, d))[1]",
         ),
         ("rstudent, 1M × 20", "1M x 20", "rstudent(m)[:1]", "rstudent(m)[1]"),
-        ("rstudent, logistic, 10,000 rows", "Default", "rstudent(m).array[:1]", "rstudent(m)[1]"),
+        ("rstudent, 10,000 rows", "10,000 rows", "rstudent(m).array[:1]", "rstudent(m)[1]"),
         ("dfbetas, 100k × 20", "100k x 20", "dfbetas(m).iloc[0]", "dfbetas(m)[1, ]"),
         ("vif, 506 rows", "Boston", "vif(m)", "vif(m)"),
         ("vif, 1M × 20", "1M x 20", "vif(m)", "vif(m)"),

@@ -99,7 +99,7 @@ class Block:
         for start, term, plain in self.layout.runs:
             if plain:  # One call for many columns, because threads queue between calls.
                 flat = rows[start : start + len(plain)].reshape(-1)
-                np.concatenate([self._scaled(*column) for column in plain], out=flat)
+                np.concatenate([self._scaled(label, j) for label, j in plain], out=flat)
             else:
                 rows[start : start + len(term.names)] = self._columns_of(term)
         return rows
@@ -108,7 +108,7 @@ class Block:
     def _dense_and_spare(self) -> Floats:
         rows = self._buffer[: (self.layout.dense_width + 1) * self.size].reshape(-1, self.size)
         self._fill(rows)
-        if self.layout.intercept:
+        if self.layout.is_shifted:
             rows[1:-1] -= self.layout.dense_shifts[1:]
         return rows
 

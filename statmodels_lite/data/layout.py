@@ -99,7 +99,12 @@ class Layout:
             else:
                 self._add_dense(term, span)
         self.dense_width = len(self.dense_columns)
-        self.shifts = np.array(shifts, dtype=float)
+        used = (measures[v] for term in terms for v in term.variables if v in measures)
+        # Columns that all lie around zero are spared the subtraction.
+        self.is_shifted = intercept and any(
+            4 * abs(centre) > span for m in used for centre, span in zip(m.centres, m.spans)
+        )
+        self.shifts = np.array(shifts, dtype=float) * self.is_shifted
         self.dense_shifts = (self.shifts[self.dense_columns] if self.coded_terms else self.shifts)[
             :, None
         ]

@@ -5,18 +5,14 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, Self, TypedDict
 
-import numpy as np
-import pandas as pd
-
 from ..data.partitions import as_table
 from ..data.prepare import Request
-from ..errors import DataError, listing, quoted, suggestion
+from ..errors import suggestion
 from ..estimation.records import Model
 from ..evaluation.cross_validation import cross_validate
 from ..formula.terms import updated
 from ..inference import extractors
 from ..inference.prediction import rows_for
-from ..numerics.arrays import Floats, Ints
 from ..report.document import Printed
 from . import storage
 
@@ -139,25 +135,3 @@ class Fit(Model, Printed):
     def summary(self) -> Any:
         """The fit itself, unless the model has more to say."""
         return self
-
-
-def read_prior(prior: Any, classes: tuple[str, ...], counts: Ints) -> Floats:
-    if prior is None:
-        return counts / counts.sum()
-    if isinstance(prior, Mapping) or (
-        isinstance(prior, pd.Series) and not isinstance(prior.index, pd.RangeIndex)
-    ):
-        named = {str(k).upper() if isinstance(k, bool) else str(k): p for k, p in prior.items()}
-        if set(named) != set(classes):
-            raise DataError(
-                f"The prior names {quoted(named)}, but the classes are {quoted(classes)}."
-            )
-        prior = [named[label] for label in classes]
-    values = np.atleast_1d(prior)
-    is_shaped = values.dtype.kind in "iuf" and values.shape == (len(classes),)
-    if not (is_shaped and (values >= 0).all() and abs(values.sum() - 1) < 1e-5):
-        raise DataError(
-            f"The prior needs a probability for each of the classes {quoted(classes)}, and a sum "
-            f"of 1. Got {listing(values)}."
-        )
-    return values.astype(float)

@@ -14,7 +14,7 @@ from ..errors import DataError, check_choice
 from ..estimation.discriminant import NormalClasses
 from ..estimation.moments import Moments, with_dense_columns
 from ..estimation.outcome import check_classes
-from ..evaluation.classifier import Classifier, most_probable
+from ..evaluation.classifier import most_probable
 from ..inference import discriminant
 from ..inference.collinearity import comparable_inflation, largest_inflation
 from ..inference.outliers import Extremes
@@ -24,8 +24,9 @@ from ..numerics.lazy import lazy
 from ..plots.regions import plot_discriminants
 from ..report import formats
 from ..report.document import Part, Printed
-from .base import Fit, Shared, read_prior, request_for
+from .base import Fit, Shared, request_for
 from .notes import footer
+from .priors import WithPriors, prior_fields
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +48,7 @@ class DiscriminantPrediction(Printed):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class DiscriminantFit(NormalClasses, Classifier, Fit):
+class DiscriminantFit(NormalClasses, WithPriors, Fit):
     hatvalues = discriminant.hatvalues
     rstudent = discriminant.rstudent
     vif = discriminant.vif
@@ -68,25 +69,13 @@ class DiscriminantFit(NormalClasses, Classifier, Fit):
                     f'The class "{label}" has {count} rows, and qda needs {width + 1} for {width} '
                     "columns. Use fewer predictors, or lda."
                 )
-        priors = read_prior(options["prior"], classes, moments.counts)
-        options["prior"] = None if options["prior"] is None else dict(zip(classes, priors.tolist()))
         return cls(
             rows=rows,
             request=request,
-            options=options,
-            sizes=moments.counts,
-            priors=priors,
+            **prior_fields(options, classes, moments.counts),
             centres=moments.means,
             factors=moments.factors(cls.is_pooled),
         )
-
-    @property
-    def prior(self) -> pd.Series:
-        return pd.Series(self.priors, self.classes, copy=True)
-
-    @property
-    def counts(self) -> pd.Series:
-        return pd.Series(self.sizes, self.classes, copy=True)
 
     @property
     def means(self) -> pd.DataFrame:

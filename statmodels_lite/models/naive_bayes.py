@@ -14,24 +14,22 @@ from ..errors import FormulaError, ModelError, check_choice
 from ..estimation.discriminant import squared_distances
 from ..estimation.moments import Moments, with_dense_columns
 from ..estimation.outcome import check_classes
-from ..evaluation.classifier import Classifier
 from ..numerics.arrays import Floats, Ints, softmax
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
-from .base import Fit, Shared, read_prior, request_for
+from .base import Fit, Shared, request_for
+from .priors import WithPriors, prior_fields
 
 # As in e1071, a level that a class never shows counts as this probable.
 _UNSEEN_PROBABILITY = 0.001
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NaiveBayesFit(Classifier, Fit):
+class NaiveBayesFit(WithPriors, Fit):
     """What `naive_bayes` returns, with `prior`, `counts` and `tables`."""
 
     fitter: ClassVar[str] = "naive_bayes"
-    sizes: Ints
-    priors: Floats
     centres: Floats  # classes × numeric working columns
     deviations: Floats
     shares: dict[str, Floats]  # by factor: classes × levels
@@ -62,28 +60,16 @@ class NaiveBayesFit(Classifier, Fit):
             v: t.reshape(len(classes), -1) + laplace
             for v, t in (rows.fold(tabulate, 0) if levels else {}).items()
         }
-        priors = read_prior(options["prior"], classes, moments.counts)
-        options["prior"] = None if options["prior"] is None else dict(zip(classes, priors.tolist()))
         return cls(
             rows=rows,
             request=request,
-            options=options,
-            sizes=moments.counts,
-            priors=priors,
+            **prior_fields(options, classes, moments.counts),
             centres=moments.means,
             deviations=moments.standard_deviations(),
             shares={
                 label: table / table.sum(axis=1, keepdims=True) for label, table in tables.items()
             },
         )
-
-    @property
-    def prior(self) -> pd.Series:
-        return pd.Series(self.priors, self.classes, copy=True)
-
-    @property
-    def counts(self) -> pd.Series:
-        return pd.Series(self.sizes, self.classes, copy=True)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
