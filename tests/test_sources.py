@@ -1,5 +1,6 @@
 """Every kind of frame gives the same answers."""
 
+import cloudpickle
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -153,3 +154,11 @@ def test_polars_and_arrow_types():
     frame = frame.with_columns(pl.col("y").cast(pl.Decimal(12, 4)))
     for data in (frame, frame.to_arrow()):
         close(lm("y ~ day + flag", data).coef()[1:], lm("y ~ k + flag", FRAME[1:]).coef()[1:], 1e-4)
+
+
+def test_workers_get_a_fit_without_its_training_rows(rng):
+    frame = pd.DataFrame(rng.normal(size=(100_000, 2)), columns=["x", "y"])
+    fit = lm("y ~ x", frame)
+    lazy = fit.predict(dd.from_pandas(frame[:10], npartitions=2))
+    assert len(cloudpickle.dumps(lazy)) < 50_000
+    close(lazy.compute(), fit.fitted()[:10])

@@ -85,7 +85,7 @@ class Block:
         product = None
         for label, coding in zip(term.variables, term.codings):
             if coding:
-                part = coding.columns.take(self.codes(label), axis=1)
+                part = coding.columns.take(self.codes(label), axis=1, mode="clip")
             else:
                 count = len(self.layout.measures[label].names)
                 part = np.array([self._scaled(label, j) for j in range(count)], dtype=float)
@@ -146,7 +146,9 @@ class Block:
         expanded = self.layout.expand(coefficients)
         result = np.dot(expanded[:k].T, self._dense_and_spare[:-1])
         for strand, (cells, numbers) in zip(self.layout.strands, self._strands):
-            result += _product(expanded[k:][strand.cells].T.take(cells, axis=-1), numbers)
+            result += _product(
+                expanded[k:][strand.cells].T.take(cells, axis=-1, mode="clip"), numbers
+            )
         return result
 
     def linear_predictor(self, coefficients: Floats) -> Floats:
@@ -212,9 +214,8 @@ class Block:
         height, width = (strand.cells.stop - strand.cells.start for strand in (first, second))
         if first.factors == second.factors:
             return np.bincount(cells, entries, height)
-        return np.bincount(cells * width + other_cells, entries, height * width).reshape(
-            height, width
-        )
+        table = np.bincount(cells * width + other_cells, entries, height * width)
+        return table.reshape(height, width)
 
     def quadratic(self, form: "QuadraticForm") -> Floats:
         """‖A'x‖² for each row x. Leverage and the variance of a prediction are both this."""

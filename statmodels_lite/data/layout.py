@@ -22,7 +22,7 @@ from ..formula.contrasts import Coding
 from ..numerics.arrays import Floats
 from ..numerics.lazy import lazy
 
-_FEWEST_CODED_COLUMNS = 4
+_FEWEST_CODED_COLUMNS = 6
 
 
 @dataclass(frozen=True, eq=False)

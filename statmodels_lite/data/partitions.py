@@ -10,6 +10,7 @@ from typing import Any
 from ..numerics import parallel
 from ..numerics.lazy import lazy
 from ..numerics.progress import progress_bar
+from .chunks import Chunk
 from .tables import Table, in_memory
 
 _FAN_IN = 8
@@ -67,13 +68,15 @@ def _merged(results: Sequence[Any]) -> list[Any]:
 def _compute(result: Any, milestones: Sequence[Any]) -> Any:
     from dask.base import get_scheduler
 
-    client = getattr(get_scheduler(), "__self__", None)
+    client: Any = getattr(get_scheduler(), "__self__", None)
     with progress_bar("Pass over the partitions", len(milestones)) as bar:
         if hasattr(client, "as_current"):
             from distributed import as_completed
 
-            final, *steps = client.compute([result, *milestones], optimize_graph=False)  # type: ignore[union-attr]
-            for _ in as_completed([_pop(steps) for _ in milestones]):
+            futures = client.compute([result, *milestones], optimize_graph=False)
+            final, pending = futures[0], as_completed(futures[1:])
+            del futures  # The cluster can free a sum only when no future refers to it.
+            for _ in pending:
                 bar.update()
             return final.result()
         keys = {milestone.key for milestone in milestones}
@@ -82,21 +85,16 @@ def _compute(result: Any, milestones: Sequence[Any]) -> Any:
             return result.compute(callbacks=[after_task], optimize_graph=False)
 
 
-def _pop(futures: list[Any]) -> Any:
-    """Hand over the only reference, so that the cluster frees each sum once it is merged."""
-    return futures.pop()
-
-
 class _Task:
-    """A function of a table, packed once and without any Dask frame that its closure holds."""
+    """A function of a table, packed once. The training data of any fit in it stays behind."""
 
     def __init__(self, function: Callable[[Table], Any], if_empty: Any = None) -> None:
         from cloudpickle import Pickler  # type: ignore[import-untyped]
 
         class WithoutFrames(Pickler):  # type: ignore[misc]
             def reducer_override(self, value: Any) -> Any:
-                if isinstance(value, Partitions):
-                    return Partitions, (None,)
+                if isinstance(value, Partitions | Table | Chunk):
+                    return type(None), ()
                 return super().reducer_override(value)
 
         WithoutFrames(stream := io.BytesIO()).dump(function)

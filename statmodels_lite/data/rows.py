@@ -129,7 +129,8 @@ class Rows:
     def _block_rows(self, width: int | None) -> int:
         if self.is_costly:
             return min(max(-(-self.size // parallel.THREADS), COSTLY_BLOCK_ROWS), BLOCK_ROWS[1])
-        width = self.design.layout.dense_width if width is None else width
+        if width is None:
+            width = self.design.layout.dense_width + 4 * len(self.design.layout.coded_terms)
         return min(max(BLOCK_VALUES // (width + 1), BLOCK_ROWS[0]), BLOCK_ROWS[1])
 
     def _over_blocks(

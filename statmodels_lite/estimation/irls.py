@@ -42,11 +42,9 @@ def irls(likelihood: Likelihood, control: Control, start: Floats | None = None) 
             f"No coefficients were found that keep every mean in the range of {likelihood.family}. "
             "Give some as start=, or use the family's default link."
         )
-    return (
-        replace(estimates, on_boundary=True)
-        if _is_on_boundary(likelihood, estimates.working)
-        else estimates
-    )
+    if _is_on_boundary(likelihood, estimates.working):
+        return replace(estimates, on_boundary=True)
+    return estimates
 
 
 def _is_on_boundary(likelihood: Likelihood, point: Floats) -> bool:
@@ -104,7 +102,7 @@ class _Steps:
             self.is_wide, found = False, None
         self.exact_products = None if self.was_single else products
         self.is_rough = found is not None
-        found = found or self.accurate_factor(point)
+        found = found or self._accurate_factor(point)
         self.first = self.first or found
         return found
 
@@ -112,7 +110,14 @@ class _Steps:
         shares = self.likelihood.rows.design.layout.varying_shares
         return found.triangle.inflation < _SINGLE_INFLATION and shares.min() > 1e-10
 
-    def accurate_factor(self, point: Floats | None) -> Decomposition:
+    def last_factor(self, point: Floats | None, found: Decomposition) -> Decomposition:
+        """The latest factor, made again if it is rough and proves inaccurate."""
+        tolerated = tolerated_inflation(self.likelihood.rows)
+        if not self.is_rough or (self.exact_products and found.triangle.inflation <= tolerated):
+            return found
+        return self._accurate_factor(point)
+
+    def _accurate_factor(self, point: Floats | None) -> Decomposition:
         aliased = self.first.triangle.aliased if self.first else None
         return self.likelihood.decomposed(point, self.exact_products, aliased)
 
@@ -142,9 +147,8 @@ def _iterate(
         before, effects, negligible = point, found.effects[:, 0], tolerance(current.deviance)
         step, gain = found.triangle.solve(effects), effects @ effects
         looks_last = gain < negligible or iteration == control.maxit
-        is_far = bool(
-            gain**2 > negligible * current.deviance
-        )  # Each gain is about the last one squared.
+        # Each gain is about the square of the last, so this foretells that the next is not last.
+        is_far = bool(gain**2 > negligible * current.deviance)
         for _ in range(_MOST_HALVINGS):
             point = step if before is None else before + step
             reached = steps.sweep(point, step if looks_last else None, is_far)
@@ -160,19 +164,15 @@ def _iterate(
         if converged := bool(abs(rise) < tolerance(current.deviance)):
             break
     assert point is not None
-    if steps.is_rough and not (
-        steps.exact_products and found.triangle.inflation <= tolerated_inflation(likelihood.rows)
-    ):
-        found = steps.accurate_factor(before)
+    found = steps.last_factor(before, found)
     raw, deviance = likelihood.rows.design.layout.to_raw(point), max(current.deviance, 0.0)
-    went_astray = deviance > lowest + 1e3 * tolerance(lowest) + 1e-6
-    infinite: tuple[int, ...] = ()
-    if control.finds_separation and not went_astray and (sides := sides_of(likelihood.family)):
+    estimates = Estimates(found, point, raw, deviance, before, iteration, converged)
+    if deviance > lowest + 1e3 * tolerance(lowest) + 1e-6:
+        return estimates, True
+    if control.finds_separation and (sides := sides_of(likelihood.family)):
         movement = current.movement or likelihood.sweep(point, step).movement
         if movement and movement.size > STILL_MOVING:
-            infinite = infinite_coefficients(
-                likelihood.rows, first, sides, point[:, None], step[:, None]
-            )
-    return Estimates(
-        found, point, raw, deviance, before, iteration, converged, infinite
-    ), went_astray
+            at, along = point[:, None], step[:, None]
+            infinite = infinite_coefficients(likelihood.rows, first, sides, at, along)
+            estimates = replace(estimates, infinite=infinite)
+    return estimates, False

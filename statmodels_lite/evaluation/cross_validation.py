@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..estimation.records import Model, Regression
+from ..estimation.records import Model
+from ..estimation.regression import Regression
 from ..report.document import Part, Printed
 from .classifier import Classifier
 from .held_out import Cost, Truth, draw_folds, held_out, rows_to_fold, squared_error

@@ -9,7 +9,8 @@ import numpy as np
 from ..data.chunks import Chunk
 from ..data.rows import Rows
 from ..errors import DataError, ModelError, warn
-from ..estimation.records import Model, Regression
+from ..estimation.records import Model
+from ..estimation.regression import Regression
 from ..formula.terms import updated
 from ..formula.values import Factor, Logical, Value
 from ..inference.prediction import rows_for

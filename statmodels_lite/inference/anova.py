@@ -7,13 +7,15 @@ import pandas as pd
 
 from ..data.design import Categories
 from ..errors import FitError, ModelError, check_choice
-from ..estimation.records import LikelihoodModel, Model, Regression, Submodel, pearson_squares
+from ..estimation.records import LikelihoodModel, Model, Submodel
+from ..estimation.regression import Regression, pearson_squares
 from ..numerics.arrays import Floats
 from ..numerics.distributions import chi_squared_tail, f_tail
 from ..report.results import AnovaTable, Table
 from .coefficients import standard_errors
 from .same_rows import check_same_rows
 
+_SEQUENTIAL = pd.Index(["Df", "Sum Sq", "Mean Sq", "F value", "Pr(>F)"])
 _TESTS = {"f": "F", "chisq": "Chisq", "lrt": "Chisq", "lr": "Chisq", "none": None, "false": None}
 
 
@@ -82,17 +84,16 @@ def _tested(
 
 
 def _sequential_squares(fit: Regression) -> Table:
-    design, kept = fit.design, fit.triangle.kept
-    edges = np.searchsorted(kept, [[span.start, span.stop] for span in design.layout.spans])
-    parts = {
-        term.label: (stop - start, np.sum(fit.decomposition.effects[start:stop] ** 2))
-        for term, (start, stop) in zip(design.terms, edges)
-        if stop > start
-    }
-    df, sums = np.array([*parts.values(), (fit.df, fit.estimates.deviance)]).T
+    design, spans = fit.design, fit.design.layout.spans
+    term_of = np.searchsorted([span.start for span in spans], fit.triangle.kept, side="right")
+    df = np.append(np.bincount(term_of, minlength=len(spans) + 1)[1:], fit.df)
+    squares = np.bincount(term_of, fit.decomposition.effects[:, 0] ** 2, len(spans) + 1)[1:]
+    sums = np.append(squares, fit.estimates.deviance)
     ratio = np.append((sums / df)[:-1] / fit.dispersion, np.nan)
-    columns = {"Df": df.astype(int), "Sum Sq": sums, "Mean Sq": sums / df, "F value": ratio}
-    table = pd.DataFrame({**columns, "Pr(>F)": f_tail(ratio, df, fit.df)}, [*parts, "Residuals"])
+    values = np.array([df, sums, sums / df, ratio, f_tail(ratio, df, fit.df)]).T
+    shown = np.append(df[:-1] > 0, True)
+    labels = np.array([*(term.label for term in design.terms), "Residuals"], dtype=object)
+    table = pd.DataFrame(values[shown], pd.Index(labels[shown], object), _SEQUENTIAL.view())
     return AnovaTable(table, ["Analysis of Variance Table", f"\nResponse: {design.response}"])
 
 

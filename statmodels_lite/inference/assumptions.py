@@ -8,7 +8,7 @@ import numpy as np
 from ..data.blocks import Block
 from ..errors import FitError, check_choice
 from ..estimation.decomposition import Decomposition, decompose
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..numerics import triangular
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number

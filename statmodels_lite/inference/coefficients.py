@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError, check_level, listing
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_numbers
 from ..numerics.distributions import critical_value, two_sided_p

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..data.design import Design
 from ..errors import FitError, warn
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..numerics.arrays import Floats
 from ..numerics.triangular import upper_factor
 

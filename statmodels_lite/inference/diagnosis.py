@@ -15,7 +15,7 @@ from ..data.blocks import Block
 from ..data.chunks import Chunk
 from ..errors import FitError, listing
 from ..estimation.decomposition import decompose
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..numerics.arrays import Floats
 from ..numerics.distributions import chi_squared_tail, critical_value, two_sided_p
 from ..numerics.families import gaussian

@@ -7,7 +7,8 @@ import pandas as pd
 
 from ..data.blocks import Block
 from ..errors import DataError, ModelError, check_choice, listing
-from ..estimation.records import LikelihoodModel, Model, Regression
+from ..estimation.records import LikelihoodModel, Model
+from ..estimation.regression import Regression
 from ..numerics.arrays import Floats
 from .prediction import predict
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FitError, FormulaError, listing, suggestion
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..formula.parser import parse
 from ..formula.syntax import Chain, Expression, Name, Number, Unary, deparse
 from ..numerics.arrays import Floats

@@ -9,7 +9,7 @@ from ..data.blocks import Block
 from ..data.chunks import Chunk
 from ..data.survey import Flagged
 from ..errors import check_choice, warn
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..formula.evaluate import LEARNERS
 from ..formula.syntax import functions_in
 from ..numerics.arrays import Floats

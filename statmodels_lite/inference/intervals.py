@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FitError, ModelError, check_choice, listing, suggestion, warn
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..numerics import newton
 from ..numerics.arrays import Floats
 from ..numerics.distributions import critical_value

@@ -10,7 +10,7 @@ from scipy import special
 
 from ..data.blocks import Block
 from ..errors import FitError
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..numerics.arrays import Floats
 from ..numerics.distributions import two_sided_p
 from ..report import formats

@@ -8,12 +8,14 @@ import numpy as np
 
 from ..data.blocks import Block
 from ..data.chunks import Chunk
-from ..data.prepare import argument, new_rows, with_variables
+from ..data.further import new_rows, with_variables
+from ..data.request import argument
 from ..data.rows import Rows
 from ..data.survey import Flagged
 from ..errors import ModelError, check_choice, check_level, warn
 from ..estimation.decomposition import Decomposition
-from ..estimation.records import Model, Regression
+from ..estimation.records import Model
+from ..estimation.regression import Regression
 from ..numerics.arrays import Floats, Mask
 from ..numerics.distributions import critical_value
 from ..numerics.families import gaussian

@@ -13,11 +13,12 @@ import pandas as pd
 from scipy import sparse
 
 from ..data.blocks import Block
-from ..data.prepare import argument, with_variables
+from ..data.further import with_variables
+from ..data.request import argument
 from ..data.rows import Rows
 from ..data.survey import Flagged
 from ..errors import DataError, FitError, ModelError, check_choice
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..formula.syntax import Call, Chain, Expression
 from ..numerics.arrays import Floats
 from ..numerics.parallel import Largest

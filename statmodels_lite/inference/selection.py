@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..data.design import Categories
 from ..errors import DataError, FitError, FormulaError, check_choice, listing
-from ..estimation.records import LikelihoodModel, Model, Regression, Submodel
+from ..estimation.records import LikelihoodModel, Model, Submodel
+from ..estimation.regression import Regression
 from ..formula.syntax import Expression
 from ..formula.terms import Term, Terms, updated, uses_contrasts
 from ..numerics.distributions import chi_squared_tail, f_tail

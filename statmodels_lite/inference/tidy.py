@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..data.blocks import Block
-from ..data.prepare import with_recipe
+from ..data.further import with_recipe
 from ..data.rows import Rows
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..numerics.distributions import f_tail
 from . import extractors
 from .coefficients import full_table

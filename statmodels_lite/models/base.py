@@ -6,7 +6,7 @@ from os import PathLike
 from typing import Any, Self, TypedDict
 
 from ..data.partitions import as_table
-from ..data.prepare import Request
+from ..data.request import Request
 from ..errors import suggestion
 from ..estimation.records import Model
 from ..evaluation.cross_validation import cross_validate

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.blocks import Block
-from ..data.prepare import Request, prepare
+from ..data.prepare import prepare
+from ..data.request import Request
 from ..data.rows import Rows, Shape
 from ..errors import DataError, check_choice
 from ..estimation.discriminant import NormalClasses

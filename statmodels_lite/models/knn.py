@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.blocks import Block
-from ..data.prepare import Request, prepare
+from ..data.prepare import prepare
+from ..data.request import Request
 from ..errors import DataError, ModelError
 from ..estimation.moments import with_dense_columns
 from ..estimation.outcome import check_classes, check_response_shape

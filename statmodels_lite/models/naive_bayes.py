@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..data.blocks import Block
 from ..data.design import Categories
-from ..data.prepare import Request, prepare
+from ..data.prepare import prepare
+from ..data.request import Request
 from ..errors import FormulaError, ModelError, check_choice
 from ..estimation.discriminant import squared_distances
 from ..estimation.moments import Moments, with_dense_columns

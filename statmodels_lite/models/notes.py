@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..errors import listing, warn
 from ..estimation.least_squares import Estimates
 from ..estimation.multinomial import MultinomialEstimates
-from ..estimation.records import Model, Regression
+from ..estimation.records import Model
+from ..estimation.regression import Regression
 from ..inference.outliers import Extremes
 
 

@@ -7,14 +7,15 @@ from typing import Any, ClassVar, Self, Unpack
 import numpy as np
 
 from ..data.blocks import Block
-from ..data.prepare import Request, prepare
+from ..data.prepare import prepare
+from ..data.request import Request
 from ..errors import ModelError, check_choice, listing
 from ..estimation.firth import firth
 from ..estimation.irls import Control, irls
 from ..estimation.least_squares import Estimates, least_squares
 from ..estimation.likelihood import Likelihood
 from ..estimation.outcome import check_outcome, check_response_shape, default_family
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..evaluation.classifier import Classifier
 from ..inference import (
     anova,

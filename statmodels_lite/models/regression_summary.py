@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data.blocks import Block
 from ..data.chunks import Chunk
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..inference import collinearity, extractors, influence, tidy
 from ..inference.coefficients import full_table, given_covariance, standard_errors, without_aliased
 from ..inference.hypothesis import wald_statistic

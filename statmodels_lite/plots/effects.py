@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..inference.prediction import predict
 from . import canvas
 from .grids import Grid

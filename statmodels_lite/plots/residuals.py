@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from ..data.blocks import Block
 from ..errors import ModelError, check_choice, suggestion
-from ..estimation.records import Regression
+from ..estimation.regression import Regression
 from ..inference.extractors import deviance_residuals
 from ..inference.influence import Deletion
 from ..numerics.arrays import Floats
