@@ -208,7 +208,7 @@ class Layout:
         # Reorder its rows so that the factors vary fastest, and each strand is in one piece.
         axes = np.argsort([coding is not None for coding in term.codings[::-1]], kind="stable")
         order = np.arange(product.shape[0]).reshape([part.shape[0] for part in parts])
-        return product[order.transpose(axes).ravel()]
+        return product[order.transpose(axes.tolist()).ravel()]
 
     def expand(self, coefficients: Floats) -> Floats:
         """Coefficients of the columns (first axis), as those of the dense rows and the cells."""

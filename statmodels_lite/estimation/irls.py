@@ -108,7 +108,7 @@ class _Steps:
 
     def _suits_single(self, found: Decomposition) -> bool:
         shares = self.likelihood.rows.design.layout.varying_shares
-        return found.triangle.inflation < _SINGLE_INFLATION and shares.min() > 1e-10
+        return bool(found.triangle.inflation < _SINGLE_INFLATION and shares.min() > 1e-10)
 
     def last_factor(self, point: Floats | None, found: Decomposition) -> Decomposition:
         """The latest factor, made again if it is rough and proves inaccurate."""

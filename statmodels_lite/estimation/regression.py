@@ -106,7 +106,7 @@ class Regression(LikelihoodModel):
             return np.inf
         if family == gaussian and not self.design.is_weighted:
             return float(-self.count * (np.log(2 * np.pi * deviance / self.count) + 1) / 2)
-        weight, density = self.count, family.distribution.log_density
+        weight, density = float(self.count), family.distribution.log_density
         if family.kind in ("Gamma", "inverse.gaussian") and self.design.is_weighted:
             weight = self.rows.fold(lambda block: block.weighted(np.ones(block.size)).sum(), 0)
 

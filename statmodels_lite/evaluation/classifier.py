@@ -10,7 +10,7 @@ from ..data.blocks import Block
 from ..errors import DataError, ModelError, listing
 from ..estimation.records import Model
 from ..inference.prediction import rows_for
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Array, Floats
 from ..plots.regions import plot_boundary
 from .confusion import ConfusionMatrix
 from .roc import Roc
@@ -91,7 +91,7 @@ class Classifier(Model):
             return [int(label) for label in classes]
         return list(classes)
 
-    def truth(self, block: Block) -> Floats:
+    def truth(self, block: Block) -> Array:
         """Classes × rows: how many cases of each class a row holds."""
         if self.design.classes:
             return block.codes(self.design.response) == np.arange(len(self.classes))[:, None]

@@ -57,7 +57,9 @@ class Memory:
 
     def range(self, x: Floats) -> tuple[float, float]:
         found = self.recall(
-            lambda: Range(np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf))
+            lambda: Range(
+                float(np.fmin.reduce(x, initial=np.inf)), float(np.fmax.reduce(x, initial=-np.inf))
+            )
         )
         return found.low, found.high
 

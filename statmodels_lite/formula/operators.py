@@ -31,7 +31,7 @@ _ARITHMETIC: dict[str, Callable[[Floats, Floats], Floats]] = {
     "%%": np.mod,
     "%/%": lambda x, y: np.where(y == 0, x / y, np.floor_divide(x, y)),
 }
-_COMPARISONS = {
+_COMPARISONS: dict[str, Callable[[Floats, Floats], Any]] = {
     "==": np.equal,
     "!=": np.not_equal,
     "<": np.less,

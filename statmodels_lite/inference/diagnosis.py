@@ -19,7 +19,7 @@ from ..estimation.regression import Regression
 from ..numerics.arrays import Floats
 from ..numerics.distributions import chi_squared_tail, critical_value, two_sided_p
 from ..numerics.families import gaussian
-from ..numerics.triangular import upper_factor
+from ..numerics.triangular import solve_upper, upper_factor
 from ..report.document import Part
 from ..report.results import Table
 from . import assumptions, collinearity
@@ -178,7 +178,8 @@ def _collinearity(fit: Regression) -> Finding:
     root = upper_factor(fit.triangle.root[design.intercept :, np.concatenate(members)])
     sizes = np.array([len(columns) for columns in members])
     spans = [slice(stop - size, stop) for stop, size in zip(np.cumsum(sizes), sizes)]
-    values = collinearity.inflation(root, np.linalg.inv(root), spans) ** (1 / sizes)
+    inverse = solve_upper(root, np.eye(len(root)))
+    values = collinearity.inflation(root, inverse, spans) ** (1 / sizes)
     labels = [design.terms[terms[0]].label for terms in groups.values()]
     order = np.argsort(-values, kind="stable")
     high = [i for i in order if values[i] > _HIGH_INFLATION]

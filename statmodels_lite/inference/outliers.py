@@ -33,7 +33,7 @@ class Extremes:
 
     @classmethod
     def of(cls, values: Floats, block: Block, most: int = 1) -> "Extremes":
-        sizes = np.fmax(np.abs(values), -1)
+        sizes: Floats = np.fmax(np.abs(values), -1.0)
         if block.weights is not None:
             sizes[block.weights == 0] = -1
         top = [sizes.argmax()] if most == 1 else np.sort(np.argsort(-sizes, kind="stable")[:most])
