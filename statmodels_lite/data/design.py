@@ -160,8 +160,7 @@ def code_terms(
         if not with_contrasts:
             return dummies(factor.levels)
         contrast = chosen.get(label, factor.contrast)
-        default = "poly" if factor.ordered else "treatment"
-        return contrast_coding(label, factor.levels, default if contrast is None else contrast)
+        return contrast_coding(label, factor.levels, contrast, factor.ordered)
 
     def columns(term: Term, flag: dict[str, bool]) -> TermColumns:
         codings = tuple(coding(label, flag[label]) if label in flag else None for label in term)

@@ -56,9 +56,7 @@ class Table:
         def one(name: str) -> Value:
             return self.ready[name] if name in self.ready else self._read(name)
 
-        return dict(
-            zip(names, parallel.each(one, names) if self.size >= MANY_ROWS else map(one, names))
-        )
+        return dict(zip(names, parallel.each(one, names, self.size >= MANY_ROWS)))
 
     def collected(self, names: Sequence[str]) -> "Table":
         """A table in which at least these columns can be read."""

@@ -119,10 +119,7 @@ def decompose(
         triangle.rank == width - (0 if aliased is None else len(aliased))
         or (aliased is None and _are_aliased(rows, weighting, triangle, *limits()))
     ):
-        effects = triangle.rotate(gram[:width, width:])
-        return Decomposition(
-            design, triangle, effects, gram[width:, width:] - effects.T @ effects, False
-        )
+        return _from_gram(design, triangle, gram)
 
     def reduced(block: Block) -> Reduced:
         root, responses = weighting(block)
@@ -135,19 +132,21 @@ def decompose(
     return Decomposition(design, triangle, effects, rest.T @ rest, True)
 
 
-def decompose_roughly(
-    design: Design, products: Products, least_share: float
-) -> Decomposition | None:
-    """Cholesky's factor with no estimate of its accuracy, if every column is that much its own."""
+def _from_gram(design: Design, triangle: Triangle, gram: Floats) -> Decomposition:
+    width = design.layout.width
+    effects = triangle.rotate(gram[:width, width:])
+    residual = gram[width:, width:] - effects.T @ effects
+    return Decomposition(design, triangle, effects, residual, is_delicate=False)
+
+
+def decompose_roughly(design: Design, products: Products) -> Decomposition | None:
+    """Cholesky's factor with no estimate of its accuracy, if no column is nearly dependent."""
     gram, width = design.layout.assemble(products), design.layout.width
-    floors = least_share * np.sqrt(gram.diagonal()[:width]) + 1e-12
+    floors = 1e-4 * np.sqrt(gram.diagonal()[:width]) + 1e-12
     triangle = triangular.from_cross_products(gram[:width, :width], floors)
     if triangle.rank < width:
         return None
-    effects = triangle.rotate(gram[:width, width:])
-    return Decomposition(
-        design, triangle, effects, gram[width:, width:] - effects.T @ effects, False
-    )
+    return _from_gram(design, triangle, gram)
 
 
 def _are_aliased(

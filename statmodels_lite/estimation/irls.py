@@ -63,10 +63,8 @@ def _is_on_boundary(likelihood: Likelihood, point: Floats) -> bool:
 def _flat_start(likelihood: Likelihood) -> Floats:
     """Coefficients that give each row about the overall mean."""
     rows = likelihood.rows
-    total, weight = rows.fold(lambda b: (b.total(b.y), b.total(np.ones(b.size))), 0)
-    eta = np.nan_to_num(
-        likelihood.family.functions.of(np.array(total / weight)), posinf=1, neginf=-1
-    )
+    mean = likelihood.mean_response()
+    eta = np.nan_to_num(likelihood.family.functions.of(np.array(mean)), posinf=1, neginf=-1)
     found = decompose(rows, lambda block: (None, [np.full(block.size, eta) - block.offset]))
     return found.triangle.solve(found.effects[:, 0])
 
@@ -97,7 +95,7 @@ class _Steps:
         """Of the latest sweep."""
         design, found = self.likelihood.rows.design, None
         if products and (self.was_single or (self.first and not self.first.is_delicate)):
-            found = decompose_roughly(design, products, 1e-4)
+            found = decompose_roughly(design, products)
         if self.was_single and (found is None or not self._suits_single(found)):
             self.is_wide, found = False, None
         self.exact_products = None if self.was_single else products

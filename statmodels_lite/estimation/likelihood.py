@@ -51,6 +51,10 @@ class Likelihood:
             root = root * np.sqrt(block.weights)
         return root, [residual + (eta - block.offset) if point is None else residual]
 
+    def mean_response(self) -> float:
+        total, weight = self.rows.fold(lambda b: (b.total(b.y), b.total(np.ones(b.size))), 0)
+        return total / weight
+
     def deviance(self, block: Block, eta: Floats, mu: Floats) -> float:
         if not self.family.admits(eta, mu):
             return np.nan

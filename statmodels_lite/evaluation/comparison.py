@@ -11,7 +11,7 @@ from ..data.rows import Rows
 from ..errors import DataError, ModelError
 from ..estimation.records import Model
 from ..inference.prediction import rows_for
-from ..inference.same_rows import check_same_rows
+from ..inference.same_rows import check_same_rows, different_responses
 from ..numerics.arrays import Floats
 from .held_out import Truth, classes_of, draw_folds, forecasts_of, held_out, rows_to_fold
 from .r_random import RRandom
@@ -60,9 +60,7 @@ def compare(
         truth, forecasts = Truth.of(first, sources[0]), list(map(forecasts_of, models, sources))
         for fit, rows in zip(models[1:], sources[1:]):
             if not np.array_equal(Truth.of(fit, rows).y, truth.y):
-                raise DataError(
-                    f"The responses differ: {first.design.response} and {fit.design.response}."
-                )
+                raise different_responses(first, fit)
     kept = ~np.isnan(sum(forecasts, np.zeros(1))).any(axis=0)
     if not kept.any():
         raise DataError("No row can be predicted by every model.")

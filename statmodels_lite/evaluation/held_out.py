@@ -70,7 +70,7 @@ class Truth:
 
     def error(self, predicted: Floats, kept: Any = slice(None)) -> float:
         if self.cases is None:
-            return float(np.mean((self.y[kept] - predicted) ** 2))
+            return squared_error(self.y[kept], predicted)
         cases = self.cases[:, kept]
         return float(cases[np.arange(len(cases))[:, None] != predicted].sum() / cases.sum())
 

@@ -54,9 +54,13 @@ def _named_matrix(name: str, size: int) -> Floats:
     return np.array(_MATRICES[name]().get_coding_matrix(list(range(size))), dtype=float)
 
 
-def contrast_coding(label: str, levels: Sequence[str], contrast: Any) -> Coding:
-    """The coding for a contrast's name, the position of a baseline, or a matrix."""
+def contrast_coding(
+    label: str, levels: Sequence[str], contrast: Any, ordered: bool = False
+) -> Coding:
+    """The coding for a contrast's name, the position of a baseline, a matrix, or None for R's."""
     size = len(levels)
+    if contrast is None:
+        contrast = "poly" if ordered else "treatment"
     if isinstance(contrast, int):
         if not 0 <= contrast < size:
             raise FormulaError(f"The base of {label} must be from 1 to its {size} levels.")

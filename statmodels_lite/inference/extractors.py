@@ -181,10 +181,10 @@ def null_deviance(fit: Regression) -> float:
             return fit.estimates.deviance + explained_squares(fit)
         if design.offsets and design.intercept:
             return fit.unpenalised_submodel([]).deviance
-        total, weight = fit.rows.fold(lambda b: (b.total(b.y), b.total(np.ones(b.size))), 0)
+        mean = fit.likelihood.mean_response()
 
         def half(block: Block) -> float:
-            base = np.zeros(block.size) + (total / weight if design.intercept else block.offset)
+            base = np.zeros(block.size) + (mean if design.intercept else block.offset)
             mu = base if design.intercept else family.functions.mean(base)
             return block.total(family.distribution.half_deviance(block.y, mu))
 

@@ -32,6 +32,10 @@ def _agree(first: Model, other: Model, weighted: bool) -> bool:
     return np.array_equal(ours, theirs) or np.allclose(ours, theirs, rtol=1e-10, atol=0)
 
 
+def different_responses(first: Model, other: Model) -> DataError:
+    return DataError(f"The responses differ: {first.design.response} and {other.design.response}.")
+
+
 def check_same_rows(fits: Sequence[Model], weighted: bool = True) -> None:
     first, remedy = fits[0], "Fit all to the same complete rows, as with data.dropna()."
     for other in fits[1:]:
@@ -40,7 +44,5 @@ def check_same_rows(fits: Sequence[Model], weighted: bool = True) -> None:
         if _agree(first, other, weighted):
             continue
         if first.design.response != other.design.response:
-            raise DataError(
-                f"The responses differ: {first.design.response} and {other.design.response}."
-            )
+            raise different_responses(first, other)
         raise DataError(f"The fits use different rows, row orders, responses or weights. {remedy}")

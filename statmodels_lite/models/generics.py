@@ -113,8 +113,7 @@ def contrasts(column: Any, contrast: Any = None) -> pd.DataFrame:
     Medium   0.0     1.0
     """
     factor = as_classes(read_column("The factor", column))
-    default = "poly" if factor.ordered else "treatment"
-    coding = contrast_coding("the factor", factor.levels, default if contrast is None else contrast)
+    coding = contrast_coding("the factor", factor.levels, contrast, factor.ordered)
     return pd.DataFrame(coding.columns.T, factor.levels, coding.names)
 
 
