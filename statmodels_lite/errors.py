@@ -5,6 +5,11 @@ import inspect
 import numbers
 import warnings
 from collections.abc import Collection, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+
+Choice = TypeVar("Choice")
 
 
 class ModelError(ValueError):
@@ -21,6 +26,10 @@ class DataError(ModelError):
 
 class FitError(ModelError):
     """The estimates do not exist, or the fit cannot give what was asked."""
+
+
+class ArgumentError(ModelError, TypeError):
+    """An argument is of the wrong kind, or would have no effect."""
 
 
 class ModelWarning(UserWarning):
@@ -52,11 +61,47 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(repr(spellings[key]) for key in near)}?" if near else ""
 
 
-def check_choice(argument: str, value: object, choices: Collection[object]) -> None:
-    if value not in tuple(choices):
-        raise ModelError(f"{argument} must be one of {listing(map(repr, choices))}, not {value!r}.")
+def choose(argument: str, value: Any, choices: Collection[Choice]) -> Choice:
+    """The choice that a value names. As in R, text may be cut short while it stays unambiguous."""
+    matches = []
+    if isinstance(value, str | numbers.Real | None) and not is_flag(value):
+        matches = [choice for choice in choices if choice == value]
+    if not matches and isinstance(value, str) and value:
+        matches = [c for c in choices if isinstance(c, str) and c.startswith(value)]
+    if len(matches) != 1:
+        raise ArgumentError(
+            f"{argument} must be one of {listing(map(repr, choices), 12)}, not {_shown(value)}."
+        )
+    return matches[0]
 
 
-def check_level(level: float) -> None:
+def _shown(value: object) -> str:
+    is_small = isinstance(value, str | numbers.Number | None) or is_flag(value)
+    return repr(value) if is_small else f"a {type(value).__name__}"
+
+
+def is_flag(value: object) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def check_flags(**flags: object) -> None:
+    for name, value in flags.items():
+        if not is_flag(value):
+            raise ArgumentError(f"{name} must be True or False, not {_shown(value)}.")
+
+
+def check_number(
+    name: str, value: Any, least: float = -np.inf, most: float = np.inf, whole: bool = False
+) -> None:
+    is_number = isinstance(value, numbers.Real) and not is_flag(value)
+    if not (is_number and least <= value <= most and not (whole and value % 1 != 0)):
+        bounds = f" from {least:,}" * (least > -np.inf) + f" to {most:,}" * (most < np.inf)
+        kind = "a whole number" if whole else "a number"
+        raise ArgumentError(f"{name} must be {kind}{bounds}, not {_shown(value)}.")
+
+
+def check_level(level: Any) -> None:
     if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
-        raise ModelError(f"level must lie between 0 and 1, as in level=0.95, not {level!r}.")
+        raise ArgumentError(
+            f"level must lie between 0 and 1, as in level=0.95, not {_shown(level)}."
+        )

@@ -64,4 +64,5 @@ def test_the_manual_names_everything_public():
         "quasibinomial",
         "quasipoisson",
     }
-    assert set(FUNCTIONS) - set(re.findall(r"[\w.]+\w|\w", PAGES["formulas.md"])) == {".cluster"}
+    public = {name for name in FUNCTIONS if not name.startswith(".")}
+    assert public <= set(re.findall(r"[\w.]+\w|\w", PAGES["formulas.md"]))

@@ -110,7 +110,7 @@ def test_any_column_name_works(name, d):
         ("v0 ~ factor(v1):factor(v2):factor(v3)", "limit is 10,000"),
         ("v0 ~ poly(v1, 1e9)", "degree"),
         ("v0 ~ poly(v1, v2, v3, v4, degree = 40)", "columns"),
-        ("v0 ~ I(v1 %in% 1:1e12)", "sequence"),
+        ("v0 ~ I(v1 %in% 1:1e12)", "1,000,000 values"),
         ("v0 ~ bs(v1, df = 1e8)", "df"),
         ("v0 ~ cut(v1, 1e9)", "breaks"),
         ("v0 ~ interaction(v1, v2, v3, v4)", "combinations"),

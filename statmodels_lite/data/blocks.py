@@ -33,6 +33,10 @@ class Block:
     def label(self, row: int) -> Any:
         return self.chunk.label(self.rows.start + row)
 
+    def position(self, row: int) -> int:
+        """In the table, or in the partition."""
+        return self.chunk.position(self.rows.start + row)
+
     def codes(self, label: str) -> Ints:
         return self._column(label)
 

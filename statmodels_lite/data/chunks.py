@@ -7,16 +7,22 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..errors import DataError
-from ..formula.values import Factor, Instant, Logical, Matrix, Value, as_labels, is_missing
+from ..formula.values import (
+    Factor,
+    Logical,
+    Matrix,
+    Temporal,
+    Value,
+    as_labels,
+    is_missing,
+)
 from ..numerics import parallel
-from ..numerics.arrays import Array, Floats, Ints, Mask
+from ..numerics.arrays import Array, Ints, Mask
+from .checksums import scan
 from .tables import Table
 
 Result = TypeVar("Result")
 Variable = Factor | Matrix
-
-# Beyond the least, BLAS would wake threads of its own. The most still fits the cache.
-_SCAN_ROWS = (10_000, 65_536)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +46,11 @@ class Chunk:
         return column[rows] if self.positions is None else column[self.positions[rows]]
 
     def label(self, row: int) -> Any:
-        label = self.table.index[row if self.positions is None else self.positions[row]]
+        label = self.table.index[self.position(row)]
         return label.item() if isinstance(label, np.generic) else label
+
+    def position(self, row: int) -> int:
+        return row if self.positions is None else int(self.positions[row])
 
     def index(self, positions: Ints | None) -> Any:
         return self.table.index.view() if positions is None else self.table.index[positions]
@@ -57,7 +66,7 @@ class Chunk:
 def as_variable(value: Value) -> Variable:
     if isinstance(value, np.ndarray):
         return Matrix((value,), ("",))
-    if isinstance(value, Instant):
+    if isinstance(value, Temporal):
         return Matrix((value.values,), ("",))
     return as_labels(value) if isinstance(value, Logical) else value
 
@@ -74,7 +83,7 @@ def make_chunk(table: Table, values: dict[str, Value], chosen: Ints | None = Non
             )
         chosen = np.flatnonzero(condition.values == 1)
         del variables["(subset)"]
-    unusual = _unusual_columns(variables, table.size)
+    unusual = _unusual_columns(variables, table)
     suspects = {label for label, _ in unusual}
     gaps = {}
     for label, variable in variables.items():
@@ -89,21 +98,14 @@ def make_chunk(table: Table, values: dict[str, Value], chosen: Ints | None = Non
     return Chunk(table, variables, chosen, complete, positions, gaps, unusual)
 
 
-def _unusual_columns(variables: dict[str, Variable], size: int) -> frozenset[tuple[str, int]]:
-    """One quick pass: an ordinary sum of squares rules out NaN, infinity and extreme units."""
+def _unusual_columns(variables: dict[str, Variable], table: Table) -> frozenset[tuple[str, int]]:
+    cleared = table.watch.ordinary() if table.watch else ()
     columns = {
         (label, position): column
         for label, variable in variables.items()
         if isinstance(variable, Matrix)
         for position, column in enumerate(variable.columns)
-        if column.dtype.kind == "f"
+        if column.dtype.kind == "f" and id(column) not in cleared
     }
-
-    def squares(rows: slice) -> Floats:
-        return np.array([(part := column[rows]).dot(part) for column in columns.values()], float)
-
-    pieces = parallel.slices(0, size, max(_SCAN_ROWS[0], min(size // 2 + 1, _SCAN_ROWS[1])))
-    totals = parallel.merge_all(parallel.each(squares, pieces))
-    return frozenset(
-        key for key, total in zip(columns, totals.tolist()) if not 1e-60 < total < 1e60
-    )
+    ordinary = scan(list(columns.values()), table.size)[1] if columns else ()
+    return frozenset(key for key, is_ordinary in zip(columns, ordinary) if not is_ordinary)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -139,16 +139,11 @@ def _recoded(label: str, factor: Factor, levels: tuple[str, ...], chunk: Chunk) 
 
 
 def code_terms(
-    terms: Sequence[Term],
-    intercept: bool,
-    variables: Mapping[str, Categories | Measures],
-    contrasts: Mapping[str, Any],
+    formula: Terms, variables: Mapping[str, Categories | Measures], contrasts: Mapping[str, Any]
 ) -> tuple[TermColumns, ...]:
-    in_model = {label: variables[label] for term in terms for label in term}
+    in_model = {label: variables[label] for term in formula.terms for label in term}
     factors = {label: v for label, v in in_model.items() if isinstance(v, Categories)}
-    chosen = _chosen_contrasts(contrasts, factors)
-    flags = uses_contrasts(terms, intercept, factors)
-    _check_width(terms, flags, variables)
+    chosen, flags = _chosen_contrasts(contrasts, factors), check_width(formula, variables)
 
     def coding(label: str, with_contrasts: bool) -> Coding:
         factor = factors[label]
@@ -174,7 +169,7 @@ def code_terms(
         combinations = itertools.product(*reversed(names))
         return TermColumns(term, codings, tuple(":".join(reversed(c)) for c in combinations))
 
-    return tuple(map(columns, terms, flags))
+    return tuple(map(columns, formula.terms, flags))
 
 
 def _chosen_contrasts(contrasts: Mapping[str, Any], factors: Collection[str]) -> dict[str, Any]:
@@ -190,19 +185,23 @@ def _chosen_contrasts(contrasts: Mapping[str, Any], factors: Collection[str]) ->
     return chosen
 
 
-def _check_width(
-    terms: Sequence[Term],
-    flags: list[dict[str, bool]],
-    variables: Mapping[str, Categories | Measures],
-) -> None:
+def check_width(
+    formula: Terms, variables: Mapping[str, Categories | Measures]
+) -> list[dict[str, bool]]:
+    """Refuse too many columns, and tell which factors of each term use contrasts."""
+    terms = formula.terms
+    factors = [label for label, known in variables.items() if isinstance(known, Categories)]
+    flags = uses_contrasts(terms, formula.intercept, factors)
+
     def width(label: str, flag: dict[str, bool]) -> int:
         known = variables[label]
         return len(known.names) if isinstance(known, Measures) else len(known.levels) - flag[label]
 
     widths = [math.prod([width(label, flag) for label in term]) for term, flag in zip(terms, flags)]
-    if sum(widths) > MAX_COLUMNS:
+    if (total := sum(widths) + formula.intercept) > MAX_COLUMNS:
         widest = ":".join(terms[widths.index(max(widths))])
         raise DataError(
-            f"The design has {sum(widths):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            f"The design has {total:,} columns, and the limit is {MAX_COLUMNS:,}. "
             f"{widest} alone has {max(widths):,}. Merge rare levels, or cross fewer factors."
         )
+    return flags

@@ -8,9 +8,10 @@ from ..errors import DataError
 from ..formula.syntax import Expression
 from .chunks import make_chunk
 from .design import Design
+from .misread import unknown_column
 from .partitions import Partitions, as_table
-from .recipe import Recipe, columns_named, learn, read_env, unknown_column
-from .request import Request, per_row_values
+from .recipe import Recipe, columns_named, learn, read_env
+from .request import Request, env_columns, per_row_values
 from .rows import LazyChunks, Rows
 
 
@@ -40,7 +41,8 @@ def with_variables(
     """The same rows with further variables, which may read `arrays` as if they were columns."""
     source = rows.available
     env = read_env(request.env if request else {}, wanted.values())
-    values = {k: per_row_values(k.strip("()123"), a, source.table) for k, a in arrays.items()}
+    values = env_columns(env, request.env if request else {}, source.table)
+    values |= {k: per_row_values(k.strip("()123"), a, source.table) for k, a in arrays.items()}
     if isinstance(source, LazyChunks):
         return with_recipe(rows, learn(source.table, wanted, env)[0])
     table = source.table.with_values(values)

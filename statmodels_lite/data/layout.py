@@ -33,6 +33,7 @@ class Measures:
     centres: tuple[float, ...]
     spans: tuple[float, ...]
     units: tuple[float, ...]
+    seconds_per_unit: int | None = None  # in which the variable counts time, if it does
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from ..numerics import parallel
 from ..numerics.lazy import lazy
@@ -18,6 +18,8 @@ _FAN_IN = 8
 
 @dataclass(frozen=True, eq=False)
 class Partitions:
+    reader: ClassVar[str] = "pandas"
+    stored_index: ClassVar[tuple[str, ...]] = ()
     frame: Any
 
     @lazy
@@ -27,6 +29,10 @@ class Partitions:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self._columns)
+
+    @property
+    def index_names(self) -> list[Any]:
+        return list(self.frame._meta.index.names)
 
     def has(self, name: str) -> bool:
         return name in self._columns
@@ -40,6 +46,10 @@ class Partitions:
 
     def _only(self, names: Iterable[str]) -> Any:
         return self.frame[[self._columns[name] for name in list(names) or self.names[:1]]]
+
+    def count(self, names: Iterable[str]) -> int:
+        """Dask may merge partitions, by how few of the columns are read."""
+        return self._only(names).optimize().npartitions
 
     def fold(self, names: Iterable[str], function: Callable[[Table], Any]) -> Any:
         """Merge the function of each partition in a tree, on the active scheduler."""

@@ -3,21 +3,24 @@
 from typing import Any
 
 from ..errors import DataError, FormulaError
+from ..formula.functions.bases import FUNCTIONS as BASES
+from ..formula.limits import MAX_COLUMNS
 from ..formula.parser import parse
-from ..formula.syntax import Call, Expression, Name, names_in
+from ..formula.syntax import Call, Expression, Name, functions_in, names_in
 from ..formula.terms import Terms, expand
-from ..formula.values import Value, length
+from ..formula.values import Matrix, Value
 from .chunks import Chunk, make_chunk
-from .design import Categories, Design, code_terms
+from .design import Categories, Design, check_width, code_terms
+from .misread import columns_for_dot, warn_of_lookalikes, warn_of_row_numbers
 from .partitions import Partitions
-from .recipe import columns_named, learn, read_env
-from .request import Request, argument, per_row_values, subset_positions
+from .recipe import Recipe, columns_named, learn, read_env
+from .request import Request, argument, env_columns, per_row_values, subset_positions
 from .rows import LazyChunks, Rows
-from .schema import warn_of_lookalikes
 from .survey import Survey, report, survey
 from .tables import Table
 
 _FEWEST_ROWS_FOR_CODES = 2_000
+_MOST_UNCHECKED_VALUES = 10**7
 
 
 def _with_arguments(
@@ -35,11 +38,7 @@ def _with_arguments(
     }
     if isinstance(table, Partitions):
         return table
-    for name in [name for name, value in env.items() if not callable(value)]:
-        if length(env[name]) == table.size > 1 and not table.has(name):
-            arrays[name] = per_row_values(name, request.env[name], table)
-            del env[name]
-    return table.with_values(arrays)
+    return table.with_values(arrays | env_columns(env, request.env, table))
 
 
 def _expressions(request: Request, formula: Terms, classes: bool) -> dict[str, Expression]:
@@ -56,7 +55,9 @@ def _expressions(request: Request, formula: Terms, classes: bool) -> dict[str, E
 
 def prepare(request: Request, classes: bool = False, needs_response: bool = True) -> Rows:
     """Learn, survey and freeze. With `classes`, the response is read as a factor."""
-    formula = expand(request.formula, request.table.names)
+    formula = expand(
+        request.formula, columns_for_dot(request.table) if "." in request.formula else ()
+    )
     if needs_response and not formula.response:
         raise FormulaError(f'The formula needs a response, as in "y {request.formula.strip()}".')
     expressions = _expressions(request, formula, classes)
@@ -75,33 +76,64 @@ def prepare(request: Request, classes: bool = False, needs_response: bool = True
     modelled = {node.name for node in bare if isinstance(node, Name)}
     recipe, columns = learn(table, expressions, env, modelled, _gaps_only(expressions, wanted))
 
-    def look(part: Table, columns: dict[str, Value]) -> tuple[Chunk, Survey]:
-        values = recipe.evaluate(columns, part.size)
-        chunk = make_chunk(part, values, chosen)
-        return chunk, survey(chunk, values, columns, recipe, wanted)
+    if formula.has_dot:
+        warn_of_row_numbers(table, modelled)
+    # In memory, nothing evaluates the subset or the weights again on other rows.
+    is_lazy = isinstance(table, Partitions)
+    checking = recipe.checking_functions(
+        expressions if is_lazy else response + predictors + [*offsets]
+    )
 
-    chunk, found = None, None
+    def look(part: Table, columns: dict[str, Value], is_sketch: bool) -> tuple[Chunk, Survey]:
+        time_units: dict[str, int | None] = {}
+        values = checking.evaluate(columns, part.size, time_units, is_sketch)
+        chunk = make_chunk(part, values, chosen)
+        return chunk, survey(chunk, values, columns, recipe, wanted, time_units)
+
+    def look_at_partition(part: Table) -> tuple[Survey, list[int]]:
+        columns = recipe.read(part)
+        return look(part, columns, False)[1], [recipe.checksum(columns, part.size)]
+
+    chunk, found, checksums = None, None, None
     if isinstance(table, Partitions):
-        found = table.fold(recipe.types, lambda part: look(part, recipe.read(part))[1])
+        found, checksums = table.fold(recipe.types, look_at_partition) or (None, None)
     elif table.size:
-        chunk, found = look(table, columns)
+        is_wide = _has_wide_bases(recipe, columns, table.size)
+        if is_wide and (sketch := look(table, columns, True)[1]).used:
+            check_width(formula, {label: sketch.variables[label].frozen() for label in wanted})
+        chunk, found = look(table, columns, False)
     found = report(found, request.subset is not None, request.na_action)
 
     variables = {label: found.variables[label].frozen() for label in wanted}
     for label, variable in variables.items():
         if label in numeric and not _is_one_number(variable):
             raise DataError(f"The {label.strip('()')} must be one column of numbers.")
+    terms = code_terms(formula, variables, request.contrasts)
+    for label, variable in variables.items():
         if isinstance(variable, Categories):
             warn_of_lookalikes(label, variable.levels)
-    terms = code_terms(formula.terms, formula.intercept, variables, request.contrasts)
     keeps_codes = found.used >= _FEWEST_ROWS_FOR_CODES
     design = Design(formula, recipe, variables, terms, formula.intercept, offsets, keeps_codes)
     source: Chunk | LazyChunks | None = design.conform(chunk) if chunk else None
     if isinstance(table, Partitions):
-        source = LazyChunks(table, recipe, design)
+        source = LazyChunks(table, recipe, design, checksums=checksums)
     return Rows(
         design, source, found.used, found.chosen - found.used, request.na_action == "exclude"
     )
+
+
+def _has_wide_bases(recipe: Recipe, columns: dict[str, Value], size: int) -> bool:
+    """Whether the bases would take so much memory that the design's width must be known first."""
+    if size < _FEWEST_ROWS_FOR_CODES:
+        return False
+    labels = [
+        k
+        for k, node in recipe.expressions.items()
+        if isinstance(node, Call) and functions_in(node) & BASES.keys()
+    ]
+    sketches = recipe.only(labels).evaluate(columns, size, is_sketch=True) if labels else {}
+    width = sum(len(value.names) for value in sketches.values() if isinstance(value, Matrix))
+    return width > MAX_COLUMNS or (width > 20 and size * width > _MOST_UNCHECKED_VALUES)
 
 
 def _is_one_number(variable: Any) -> bool:

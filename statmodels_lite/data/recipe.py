@@ -1,23 +1,29 @@
 """How to compute a model's variables from any table, with all that was learned in training."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+import datetime
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..errors import DataError, FormulaError, listing, suggestion
+from ..errors import DataError, FormulaError
 from ..formula.evaluate import CONSTANTS, LEARNERS, Scope, evaluate
+from ..formula.labels import is_unlabelled
 from ..formula.learning import Memory, Unlearned
 from ..formula.limits import MAX_COLUMNS
-from ..formula.syntax import Expression, Name, backticked, functions_in, names_in
-from ..formula.values import Factor, Matrix, Value, is_missing, length, numbers
+from ..formula.syntax import Chain, Expression, Name, Text, backticked, functions_in, names_in, walk
+from ..formula.values import Duration, Factor, Matrix, Value, is_missing, length, numbers
 from ..numerics import parallel
 from ..numerics.lazy import lazy
+from .checksums import checksum_in_any_order
 from .columns import read_column
+from .misread import check_text, unknown_column, warn_of_missing_as_text
+from .own_functions import OwnFunction
 from .partitions import Partitions
-from .schema import NUMBERS, ColumnType, check_text
-from .tables import MANY_ROWS, Table, snapshot
+from .schema import NUMBERS, ColumnType
+from .tables import MANY_ROWS, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +60,42 @@ class Recipe:
             for name, value in columns.items()
         }
 
-    def evaluate(self, columns: dict[str, Value], size: int) -> dict[str, Value]:
-        """Every variable. Whatever is still to be learned is learned from these rows."""
+    def checksum(self, columns: dict[str, Value], size: int) -> int:
+        values = [v if self.types[name] else is_missing(v) for name, v in columns.items()]
+        return checksum_in_any_order(values, size)
+
+    def checking_functions(self, labels: Collection[str]) -> "Recipe":
+        """The same recipe, in which the functions of `env` that some variables call are tested."""
+        called = set(_mentioned(self.expressions[label] for label in labels)) if self.env else ()
+        checked = {
+            name: replace(value, is_checked=True)
+            for name, value in self.env.items()
+            if name in called and isinstance(value, OwnFunction)
+        }
+        return replace(self, env=self.env | checked) if checked else self
+
+    def evaluate(
+        self,
+        columns: dict[str, Value],
+        size: int,
+        time_units: dict[str, int | None] | None = None,
+        is_sketch: bool = False,
+    ) -> dict[str, Value]:
+        """Every variable. Whatever is still to be learned is learned from these rows.
+
+        `time_units` is filled with the seconds per unit in which each variable counts time.
+        """
+        units = {} if time_units is None else time_units
 
         def variable(label: str) -> Value:
             node = self.expressions[label]
             if isinstance(node, Name) and node.name in columns:
+                units[label] = getattr(columns[node.name], "seconds_per_unit", None)
                 return columns[node.name]
-            memory = Memory(self.learned.setdefault(label, []))
-            value = evaluate(node, Scope(columns, self.env, memory))
+            learned = self.learned.setdefault(label, [])
+            memory = Memory(list(learned) if is_sketch else learned, is_sketch=is_sketch)
+            value = evaluate(node, Scope(columns, self.env, memory, size))
+            units[label] = memory.time_unit
             if length(value) == 1 != size and label in ("(weights)", "(offset)"):
                 value = np.repeat(numbers(value), size)
             if length(value) != size and label != "(subset)":
@@ -79,7 +112,9 @@ class Recipe:
         columns, shares = self.read(table), {}
         for label, node in self.expressions.items():
             try:
-                evaluate(node, Scope(columns, self.env, Memory(self.learned[label], False)))
+                evaluate(
+                    node, Scope(columns, self.env, Memory(self.learned[label], False), table.size)
+                )
             except Unlearned as request:
                 shares[label] = request.args[0]
         return shares
@@ -89,30 +124,24 @@ def _mentioned(expressions: Iterable[Expression]) -> list[str]:
     return [name for node in expressions for name in (*names_in(node), *functions_in(node))]
 
 
-@dataclass(frozen=True)
-class OwnFunction:
-    """A Python function from `env`. It gets arrays for columns and plain values for constants."""
-
-    name: str
-    function: Callable[..., Any]
-
-    def __call__(self, *arguments: Value, **keywords: Value) -> Value:
-        named = {key: _plain(value) for key, value in keywords.items()}
-        return read_column(self.name, self.function(*map(_plain, arguments), **named))
-
-
-def _plain(value: Value) -> Any:
-    if isinstance(value, Factor):
-        return value.look_up(np.array(value.levels, dtype=object), None)
-    return np.column_stack(value.columns) if isinstance(value, Matrix) else numbers(value).copy()
-
-
 def read_env(env: Mapping[str, Any], expressions: Iterable[Expression]) -> dict[str, Any]:
     return {
-        name: OwnFunction(name, value) if callable(value) else read_column(name, snapshot(value))
+        name: OwnFunction(name, value) if callable(value) else _read_value(name, value)
         for name in (_mentioned(expressions) if env else ())
         if (value := env.get(name)) is not None
     }
+
+
+def _read_value(name: str, given: Any) -> Value:
+    if isinstance(given, datetime.date | datetime.timedelta):
+        given = np.array([given], dtype=object)
+    value = read_column(name, given)
+    is_named = isinstance(given, pd.Series) and not is_unlabelled(given.index)
+    if isinstance(value, np.ndarray) and (is_named or isinstance(given, Mapping)):
+        return Matrix((value,), ("1",), pd.Series(given).index)  # so that C() can match its labels
+    if isinstance(value, Duration):
+        return ColumnType.of(value).settled().conform(name, value)
+    return value
 
 
 def columns_named(
@@ -128,15 +157,6 @@ def columns_named(
                 advice = f"Pass a value of your own as env={{{name!r}: ...}}."
                 raise FormulaError(f"{unknown_column(name, table)} {advice}")
     return list(columns)
-
-
-def unknown_column(name: str, table: Table | Partitions) -> str:
-    hint = suggestion(name, map(backticked, table.names))
-    if len(table.names) == 1 and any(sign in table.names[0] for sign in ";,\t|"):
-        hint = " Was the file read with the wrong separator?"
-    elif name in ("True", "False"):
-        hint = f" In a formula, write {name.upper()}."
-    return f"{name!r} is not a column of the data.{hint} Its columns are {listing(table.names)}."
 
 
 def learn(
@@ -168,12 +188,21 @@ def learn(
     for name in typed:
         column_type, rows = (found or {}).get(name, (NUMBERS, 0))
         if column_type.is_text and name in modelled:
-            check_text(backticked(name), column_type.levels, rows)
-        types[name] = column_type.in_order()
+            check_text(backticked(name), column_type.levels, rows, table.reader)
+        elif column_type.is_text:
+            handled = _texts_beside(name, expressions.values())
+            warn_of_missing_as_text(name, set(column_type.levels) - handled, table.reader)
+        types[name] = column_type.settled()
     recipe = Recipe(expressions, {}, types, env)
     if isinstance(table, Partitions):
         _learn_over_partitions(recipe, table)
     return recipe, recipe.conformed(columns)
+
+
+def _texts_beside(name: str, expressions: Iterable[Expression]) -> set[str]:
+    """The quoted labels of the expressions that read a column."""
+    readers = [node for node in expressions if name in names_in(node)]
+    return {part.value for node in readers for part in walk(node) if isinstance(part, Text)}
 
 
 def _describe(columns: dict[str, Value], bounded: Collection[str] = ()) -> dict[str, Any]:
@@ -184,7 +213,7 @@ def _describe(columns: dict[str, Value], bounded: Collection[str] = ()) -> dict[
         if isinstance(value, Factor) and value.is_text:
             rows = int(np.count_nonzero(~is_missing(value)))
             if name in bounded and len(value.levels) > MAX_COLUMNS:
-                check_text(name, value.levels, rows)
+                check_text(name, value.levels, rows, Partitions.reader)
                 raise DataError(
                     f"{name} has more levels than the limit of {MAX_COLUMNS:,} columns."
                 )
@@ -194,7 +223,7 @@ def _describe(columns: dict[str, Value], bounded: Collection[str] = ()) -> dict[
 
 def _learn_over_partitions(recipe: Recipe, table: Partitions) -> None:
     """Each pass learns one more statistic for every variable that still lacks one."""
-    pending = [label for label, node in recipe.expressions.items() if _may_learn(node)]
+    pending = [label for label, node in recipe.expressions.items() if _may_learn(node, recipe)]
     recipe.learned.update({label: [] for label in pending})
     while pending:
         part = recipe.only(pending)
@@ -204,5 +233,13 @@ def _learn_over_partitions(recipe: Recipe, table: Partitions) -> None:
         pending = list(shares)
 
 
-def _may_learn(node: Expression) -> bool:
+def _may_learn(node: Expression, recipe: Recipe) -> bool:
+    kinds = {column.kind for name in names_in(node) if (column := recipe.types.get(name))}
+    for part in walk(node):
+        if isinstance(part, Chain):
+            for symbol, operand in zip(part.operators, part.operands[1:]):
+                if symbol == "%in%" and not recipe.types.keys().isdisjoint(names_in(operand)):
+                    return True
+                if symbol == "-" and kinds & {"dates", "times"}:
+                    return True
     return not functions_in(node).isdisjoint(LEARNERS)

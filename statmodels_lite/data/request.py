@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, ModelError, check_choice
+from ..errors import ArgumentError, DataError, choose
 from ..formula.parser import parse
 from ..formula.syntax import Expression, Name
 from ..formula.terms import Term, sides
-from ..formula.values import Logical, Value, length
+from ..formula.values import Logical, Matrix, Value, length
 from ..numerics.arrays import Ints
 from .columns import read_column
 from .partitions import Partitions, as_table
 from .tables import Table, snapshot
+
+_NA_ACTIONS = ("omit", "exclude", "fail")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +45,12 @@ class Request:
             if keywords.get(name) is not None:
                 keywords[name] = snapshot(keywords[name])
         for name in {"contrasts", "env"} & keywords.keys():
-            if not isinstance(keywords[name] or {}, Mapping):
-                raise ModelError(f"{name} takes a dict by name, as in {name}={{'x': ...}}.")
+            if not isinstance(keywords[name], Mapping | None):
+                raise ArgumentError(f"{name} takes a dict by name, as in {name}={{'x': ...}}.")
             keywords[name] = {key: snapshot(value) for key, value in (keywords[name] or {}).items()}
         if "na_action" in keywords:
             keywords["na_action"] = str(keywords["na_action"]).removeprefix("na.")
-            check_choice("na_action", keywords["na_action"], ("omit", "exclude", "fail"))
+            keywords["na_action"] = choose("na_action", keywords["na_action"], _NA_ACTIONS)
         return replace(self, **keywords)
 
     def contrasts_for(self, terms: Iterable[Term]) -> dict[str, Any]:
@@ -70,15 +72,34 @@ def per_row_values(name: str, given: Any, table: Table | Partitions) -> Value:
     """An argument with one value for each row of the data."""
     if isinstance(table, Partitions):
         raise DataError(f"With a Dask frame, give {name} as an expression over its columns.")
-    if isinstance(given, pd.Series) and not given.index.equals(table.index):
+    given = pd.Series(given) if isinstance(given, Mapping) else given
+    if isinstance(given, pd.Series | pd.DataFrame) and not given.index.equals(table.index):
         raise DataError(
             f"The index of {name} differs from the data's, so their rows may not match. "
             "Align it with .reindex(data.index), or pass .to_numpy() if the order is right."
         )
     value = read_column(name, given)
+    if isinstance(value, Matrix):
+        value = replace(value, row_labels=None)
     if length(value) != table.size:
         raise DataError(f"{name} has {length(value)} values, for {table.size} rows of data.")
     return value
+
+
+def env_columns(
+    env: dict[str, Any], given: Mapping[str, Any], table: Table | Partitions
+) -> dict[str, Value]:
+    """Take from `env` the values that are as long as the data, and so count as its columns."""
+    if isinstance(table, Partitions):
+        return {}
+    names = [
+        name
+        for name, value in env.items()
+        if not callable(value) and length(value) == table.size > 1 and not table.has(name)
+    ]
+    for name in names:
+        del env[name]
+    return {name: per_row_values(name, given[name], table) for name in names}
 
 
 def subset_positions(subset: Any, table: Table | Partitions) -> Ints:

@@ -34,24 +34,53 @@ class LazyChunks:
     recipe: Recipe
     design: Design
     extra: Recipe | None = None  # further variables, whose gaps drop no rows
+    checksums: list[int] | None = None  # of the partitions that the model was fitted to
 
-    def _chunk(self, table: Table) -> Chunk:
-        values = self.recipe.evaluate(self.recipe.read(table), table.size)
-        chunk = self.design.conform(make_chunk(table, values))
+    def _chunk(self, table: Table) -> tuple[Chunk, int]:
+        columns = self.recipe.read(table)
+        chunk = self.design.conform(make_chunk(table, self.recipe.evaluate(columns, table.size)))
         if self.extra:
             chunk = chunk.with_values(self.extra.evaluate(self.extra.read(table), table.size))
-        return chunk
+        return chunk, self.recipe.checksum(columns, table.size) if self.checksums else 0
 
     @property
     def _names(self) -> list[str]:
         return list(self.recipe.types | (self.extra.types if self.extra else {}))
 
     def fold(self, function: Callable[[Chunk], Result]) -> Result:
-        return self.table.fold(self._names, lambda table: function(self._chunk(table)))
+        def of_partition(table: Table) -> tuple[Result, int]:
+            chunk, checksum = self._chunk(table)
+            return function(chunk), checksum
+
+        result, checksum = self.table.fold(self._names, of_partition) or (None, 0)
+        if self.checksums and (checksum - sum(self.checksums)) % 2**64:
+            raise _changed()
+        return result  # type: ignore[return-value]
+
+    def verify(self) -> None:
+        self.fold(lambda chunk: None)
 
     def map(self, function: Callable[[Chunk], Any], meta: Any, also: Sequence[str]) -> Any:
-        names = dict.fromkeys([*self._names, *also])
-        return self.table.map(names, lambda table: function(self._chunk(table)), meta)
+        """Each partition is checked when it is computed, if it is one of those that were fitted."""
+        names, known = list(dict.fromkeys([*self._names, *also])), set(self.checksums or ())
+        if known and self.table.count(names) != self.table.count(self.recipe.types):
+            self.verify()
+            known = set()
+
+        def of_partition(table: Table) -> Any:
+            chunk, checksum = self._chunk(table)
+            if known and checksum not in known:
+                raise _changed()
+            return function(chunk)
+
+        return self.table.map(names, of_partition, meta)
+
+
+def _changed() -> DataError:
+    return DataError(
+        "The Dask frame gives other rows than when the model was fitted: its files have changed, "
+        "or it is computed at random. Fit to data.persist(), or write it to files first."
+    )
 
 
 class Shape(NamedTuple):
@@ -82,6 +111,7 @@ class Rows:
     pads: bool = False  # whether per-row results hold NaN for dropped rows
     is_costly: bool = False  # whether a row is so much work that even few are worth sharing
     only_block: Block | None = None
+    is_verified: bool = True  # whether the rows cannot have changed since they were last checked
 
     def using(self, design: Design) -> "Rows":
         return replace(self, design=design, only_block=None)
@@ -93,11 +123,11 @@ class Rows:
 
     def for_many_passes(self) -> "Rows":
         """For one thread. Rows that make a single block fill it only once."""
-        if not (isinstance(self.source, Chunk) and 0 < self.source.size <= self._block_rows(None)):
-            return self
-        block = _whole(self.design, self.source)
-        block.is_reused = True
-        return replace(self, only_block=block)
+        source, block = self.available, None
+        if isinstance(source, Chunk) and 0 < source.size <= self._block_rows(None):
+            block = _whole(self.design, source)
+            block.is_reused = True
+        return replace(self, only_block=block, is_verified=True)
 
     def thinned(self, about: int) -> "Rows | None":
         """Evenly spread rows, if they are in memory."""
@@ -117,7 +147,14 @@ class Rows:
                 "This needs the training rows, which a saved model does not hold. "
                 "Pass new data where the function takes it, or fit the model again."
             )
+        if not self.is_verified and isinstance(self.source, Chunk):
+            self.source.table.verify()
         return self.source
+
+    def verify(self) -> None:
+        """Before a refit, which would read the frame afresh. On Dask it takes a pass."""
+        if isinstance(source := self.available, LazyChunks):
+            source.verify()
 
     def in_memory(self, purpose: str, alternative: str) -> Chunk:
         if not isinstance(source := self.available, Chunk):

@@ -1,19 +1,20 @@
 """What kind of thing each column held in training, and holding new data to it."""
 
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ..errors import DataError, quoted, warn
-from ..formula.operators import in_units
+from ..errors import DataError, listing
+from ..formula.times import automatic_unit, counted_like, like
 from ..formula.values import (
     SECONDS_A_DAY,
+    Duration,
     Factor,
     Instant,
     Logical,
+    Matrix,
     Value,
     as_labels,
     english_order,
@@ -22,17 +23,12 @@ from ..formula.values import (
     read_number,
 )
 
-_SECONDS = {"dates": SECONDS_A_DAY, "times": 1}
-_FEW_LABELS = 20
-_DRESSED_NUMBER = re.compile(
-    r"[\s(]*[-+−]?\s*(?:[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF)?\s*[-+−]?[.,]?\d[\d.,'’\s]*"
-    r"(?:[eE][-+]?\d+)?(?:[$€£¥₹%]|USD|EUR|GBP|CHF)?[\s)]*"
-)
-
 
 def kind_of(value: Value) -> str:
     if isinstance(value, Instant):
         return "times" if value.seconds_per_unit == 1 else "dates"
+    if isinstance(value, Duration):
+        return "durations"
     if isinstance(value, Factor):
         return "labels"
     return "booleans" if isinstance(value, Logical) else "numbers"
@@ -41,107 +37,120 @@ def kind_of(value: Value) -> str:
 @dataclass(frozen=True)
 class ColumnType:
     kind: str = "numbers"
-    levels: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()  # or the names of a matrix's columns
     ordered: bool = False
     is_text: bool = False
+    zone: str | None = None
+    seconds_per_unit: int | None = None  # in which durations are counted, if they are accepted
+    has_numeric_levels: bool = False
+    shortest: float = np.inf  # of the durations, in seconds, until their unit is settled
 
     @classmethod
     def of(cls, value: Value) -> "ColumnType":
+        if isinstance(value, np.ndarray):
+            return NUMBERS
         if isinstance(value, Factor):
-            return cls("labels", value.levels, value.ordered, value.is_text)
-        return NUMBERS if isinstance(value, np.ndarray) else cls(kind_of(value))
+            is_numeric = value.has_numeric_levels
+            return cls("labels", value.levels, value.ordered, value.is_text, None, None, is_numeric)
+        if isinstance(value, Duration):
+            unit = value.seconds_per_unit
+            shortest = np.fmin.reduce(np.abs(value.values), initial=np.inf) * unit
+            return cls("durations", seconds_per_unit=unit, shortest=shortest)
+        if isinstance(value, Matrix):
+            return cls("numbers", value.names)
+        return cls(kind_of(value), zone=value.zone if isinstance(value, Instant) else None)
 
     def __add__(self, other: "ColumnType") -> "ColumnType":
-        # A partition that holds nothing but missing values reads as numbers.
-        if self.kind != other.kind or self.levels == other.levels:
-            return other if self.kind == "numbers" else self
-        return replace(self, levels=joined_levels(self.levels, other.levels))
-
-    def in_order(self) -> "ColumnType":
-        if not self.is_text:
+        """A partition of only gaps reads as numbers, and one of only midnights as dates."""
+        if self.kind != other.kind:
+            return other if self.kind == "numbers" or other.kind == "times" else self
+        if self.seconds_per_unit and other.seconds_per_unit:
+            unit = min(self.seconds_per_unit, other.seconds_per_unit)
+            return replace(self, seconds_per_unit=unit, shortest=min(self.shortest, other.shortest))
+        if self.levels == other.levels:
             return self
-        return replace(self, levels=tuple(sorted(self.levels, key=english_order)))
+        is_numeric = self.has_numeric_levels or other.has_numeric_levels
+        # Each partition sorts the categories that it holds, as pandas would sort them all.
+        levels = joined_levels(self.levels, other.levels, read_number if is_numeric else str)
+        return replace(self, levels=levels, has_numeric_levels=is_numeric)
+
+    def settled(self) -> "ColumnType":
+        """Once all rows have been seen."""
+        if self.seconds_per_unit == 1:
+            return replace(self, seconds_per_unit=automatic_unit(self.shortest), shortest=np.inf)
+        if self.is_text:
+            return replace(self, levels=tuple(sorted(self.levels, key=english_order)))
+        return self
 
     def conform(self, name: str, value: Value) -> Value:
-        kind = kind_of(value)
-        if kind != self.kind:
-            value = self._converted(name, value, kind)
-        if not isinstance(value, Factor):
+        if self is NUMBERS and isinstance(value, np.ndarray):
             return value
-        led = value if value.levels == self.levels else value.led_by(self.levels)
-        return Factor(led.codes, led.levels, self.ordered, self.is_text)
+        if (kind := kind_of(value)) != self.kind:
+            value = self._converted(name, value, kind)
+        if isinstance(value, Factor):
+            led = value if value.levels == self.levels else value.led_by(self.levels)
+            return Factor(led.codes, led.levels, self.ordered, self.is_text)
+        if self.kind in ("dates", "times"):
+            return self._as_instant(name, value)
+        if self.seconds_per_unit and (self.kind == "durations" or kind == "durations"):
+            unit = Duration(np.empty(0), self.seconds_per_unit)
+            counts = counted_like(unit, value)
+            return like(unit, counts) if self.kind == "durations" else counts
+        return self._by_name(name, value) if isinstance(value, Matrix) and self.levels else value
 
     def _converted(self, name: str, value: Value, kind: str) -> Value:
         if is_missing(value).all():
             value = np.full(length(value), np.nan)
-            if self.kind in ("numbers", "booleans"):
-                return value if self.kind == "numbers" else Logical(value)
-        elif not (kind in _SECONDS and self.kind in _SECONDS) and not (
-            self.kind == "labels" and set(as_labels(value).levels) <= set(self.levels)
-        ):
+            if self.kind == "booleans":
+                return Logical(value)
+        elif not self._accepts(value, kind):
             raise DataError(
                 f"{name} holds {kind} here, but held {self.kind} when the model was fitted. "
                 "Give it the same type."
             )
+        return as_labels(value) if self.kind == "labels" else value
+
+    def _accepts(self, value: Value, kind: str) -> bool:
         if self.kind == "labels":
-            return as_labels(value)
-        return Instant(in_units(value, _SECONDS[self.kind]), _SECONDS[self.kind])
+            return set(as_labels(value).levels) <= set(self.levels)
+        if kind == "durations":
+            return self.seconds_per_unit is not None
+        return {kind, self.kind} == {"dates", "times"}
+
+    def _as_instant(self, name: str, value: Value) -> Value:
+        if isinstance(value, Instant) and value.zone and not self.zone:
+            raise DataError(
+                f"{name} has the zone {value.zone} here, but had none when the model was fitted. "
+                "Convert it to the zone that was meant, and then drop the zone."
+            )
+        model = Instant(np.empty(0), SECONDS_A_DAY if self.kind == "dates" else 1, self.zone)
+        return like(model, counted_like(model, value))
+
+    def _by_name(self, name: str, matrix: Matrix) -> Matrix:
+        """A matrix without names is taken by position."""
+        numbered = tuple(str(j + 1) for j in range(len(matrix.names)))
+        if matrix.names == self.levels or numbered in (matrix.names, self.levels):
+            return matrix
+        if sorted(matrix.names) != sorted(self.levels):
+            raise DataError(
+                f"{name} has the columns {listing(matrix.names)} here, but had "
+                f"{listing(self.levels)} when the model was fitted."
+            )
+        columns = dict(zip(matrix.names, matrix.columns))
+        return Matrix(tuple(columns[column] for column in self.levels), self.levels)
 
 
 NUMBERS = ColumnType()
 
 
-def joined_levels(left: Sequence[str], right: Sequence[str]) -> tuple[str, ...]:
-    """The levels of two partitions: the longer list if it holds the other, else sorted."""
+def joined_levels(
+    left: Sequence[str], right: Sequence[str], key: Callable[[str], Any] | None = None
+) -> tuple[str, ...]:
+    """The levels of two sets of rows: the longer list if it holds the other, else sorted."""
     union = {*left, *right}
-    for levels in filter(lambda levels: len(levels) == len(union), (left, right)):
-        return tuple(levels)
-    if np.isnan([read_number(level) for level in union]).any():
-        return tuple(sorted(union, key=english_order))
-    return tuple(sorted(union, key=lambda level: (read_number(level), level)))
-
-
-def check_text(name: str, levels: Sequence[str], rows: int) -> None:
-    """Refuse plain text that is really numbers, or a name for each row."""
-    if len(levels) <= _FEW_LABELS:
-        return
-    meant = f"If each value is meant as a level, write factor({name}) or use a category dtype."
-    sample = levels[:: -(-len(levels) // 2000)]
-    numeric = [level for level in sample if _DRESSED_NUMBER.fullmatch(level)]
-    if len(numeric) > len(sample) / 2 and not all(level.strip().isdigit() for level in levels):
-        raise DataError(f"{name} holds numbers as text, {_cause(levels, numeric)} {meant}")
-    if len(levels) > 0.9 * rows:
-        raise DataError(
-            f'{name} has its own text in nearly every row, such as "{levels[0]}", like an ID. '
-            f"Leave it out, as in y ~ . - {name}, or convert it with pd.to_numeric or "
-            f"pd.to_datetime. {meant}"
-        )
-
-
-def _cause(levels: Sequence[str], numeric: Sequence[str]) -> str:
-    for level in filter(lambda level: not _DRESSED_NUMBER.fullmatch(level), levels):
-        return (
-            f'because of values such as "{level}". Read the file with na_values=["{level}"], '
-            "or convert it with pd.to_numeric(..., errors='coerce')."
-        )
-    dressed = [level for level in numeric if np.isnan(read_number(level))]
-    for level in filter(re.compile(r"[-+\d. ]*,(\d{1,2}|\d{4,})\s*").fullmatch, dressed):
-        return f'with decimal commas, such as "{level}". Read the file with decimal=",".'
-    if dressed:
-        return (
-            f'such as "{dressed[0]}". Remove currency signs, percent signs and thousands '
-            "separators, then convert it with pd.to_numeric."
-        )
-    return f'such as "{numeric[0]}". Convert it with pd.to_numeric.'
-
-
-def warn_of_lookalikes(name: str, levels: Sequence[str]) -> None:
-    groups = defaultdict(list)
-    for level in levels:
-        groups["".join(level.casefold().split())].append(level)
-    if len(groups) < len(levels):
-        alike = "; ".join([quoted(group) for group in groups.values() if len(group) > 1][:5])
-        warn(
-            f"{name} has levels that differ only in case or spaces, and are kept apart: {alike}. "
-            "To merge them, clean the column with .str.strip().str.lower()."
-        )
+    for levels in (left, right):
+        if len(levels) == len(union):
+            return tuple(levels)
+    if key is None and not np.isnan([read_number(level) for level in union]).any():
+        key = read_number
+    return tuple(sorted(sorted(union), key=key or english_order))

@@ -64,20 +64,25 @@ class _Magnitudes:
     names: tuple[str, ...]
     samples: list[list[float]]  # sorted, for each column
     largest: list[float]  # 1 where the column is known to be ordinary
+    seconds_per_unit: int | None
 
     def __add__(self, other: "_Magnitudes") -> "_Magnitudes":
         joined = [sorted(a + b) for a, b in zip(self.samples, other.samples)]
         thinned = [sample[:: 1 + len(sample) // (2 * _SAMPLE_SIZE)] for sample in joined]
-        return _Magnitudes(self.names, thinned, list(map(max, self.largest, other.largest)))
+        return replace(self, samples=thinned, largest=list(map(max, self.largest, other.largest)))
 
     def frozen(self) -> Measures:
         if self.largest == [1.0]:  # The usual case, of one ordinary column.
             (s,) = self.samples
-            return Measures(self.names, (s[len(s) // 2],), (s[-1] - s[0],), (1.0,))
+            return Measures(
+                self.names, (s[len(s) // 2],), (s[-1] - s[0],), (1.0,), self.seconds_per_unit
+            )
         units = [1.0 if 1e-30 < x < 1e30 else 2.0 ** (math.frexp(x)[1] - 1) for x in self.largest]
         centres = [s[len(s) // 2] / unit for s, unit in zip(self.samples, units)]
         spans = [s[-1] / unit - s[0] / unit for s, unit in zip(self.samples, units)]
-        return Measures(self.names, tuple(centres), tuple(spans), tuple(units))
+        return Measures(
+            self.names, tuple(centres), tuple(spans), tuple(units), self.seconds_per_unit
+        )
 
 
 class Survey(NamedTuple):
@@ -95,6 +100,7 @@ def survey(
     columns: dict[str, Value],
     recipe: Recipe,
     wanted: list[str],
+    time_units: dict[str, int | None],
 ) -> Survey:
     chosen = replace(chunk, positions=chunk.chosen) if chunk.gaps else chunk
     found = Survey(chosen.size, chunk.size, {}, {}, {}, {})
@@ -119,7 +125,7 @@ def survey(
                 if largest[position] == np.inf:
                     found.infinite[label] = Flagged.where(np.isinf(sizes), chunk)
         samples = [sorted(chunk.used(column, sample).tolist()) for column in variable.columns]
-        found.variables[label] = _Magnitudes(variable.names, samples, largest)
+        found.variables[label] = _Magnitudes(variable.names, samples, largest, time_units[label])
     return found
 
 

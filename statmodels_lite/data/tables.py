@@ -1,21 +1,24 @@
 """Frames in memory, behind one small interface. A column is read only when it is named."""
 
+import os
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError
-from ..formula.values import Factor, Instant, Logical, Matrix, Value, english_order
+from ..errors import ArgumentError, DataError
+from ..formula.values import Value, take
 from ..numerics import parallel
 from ..numerics.arrays import Ints
 from ..numerics.lazy import lazy
+from .checksums import Watch
 from .columns import as_list, read_column
+from .lazy_polars import Collected
 
 # From so many rows on, work on separate columns is worth a thread each.
 MANY_ROWS = 50_000
@@ -26,16 +29,23 @@ _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 class Table:
     """Columns that are arrays or lists. `ready` holds values that need no reading."""
 
+    reader: ClassVar[str] = "pandas"  # the library whose remedies a message should name
     source: Any
     names: tuple[str, ...]
     size: int
     labels: Any = None
     ready: dict[str, Value] = field(default_factory=dict)
-    plan: Any = None  # a lazy frame, from which `collected` takes the columns
+    plan: Collected | None = None  # a lazy frame, from which `collected` takes the columns
+    watch: Watch | None = None  # where a fit shares its memory with the caller's frame
+    stored_index: tuple[str, ...] = ()  # columns in which pandas stored its index
 
     @lazy
     def index(self) -> pd.Index:
         return pd.RangeIndex(self.size) if self.labels is None else self.labels
+
+    @property
+    def index_names(self) -> list[Any]:
+        return list(self.index.names)
 
     @lazy
     def _positions(self) -> dict[str, int]:
@@ -56,7 +66,14 @@ class Table:
         def one(name: str) -> Value:
             return self.ready[name] if name in self.ready else self._read(name)
 
-        return dict(zip(names, parallel.each(one, names, self.size >= MANY_ROWS)))
+        values = dict(zip(names, parallel.each(one, names, self.size >= MANY_ROWS)))
+        if self.watch:
+            self.watch.record({k: v for k, v in values.items() if k not in self.ready}, self.size)
+        return values
+
+    def verify(self) -> None:
+        if self.watch:
+            self.watch.verify(self.size)
 
     def collected(self, names: Sequence[str]) -> "Table":
         """A table in which at least these columns can be read."""
@@ -72,18 +89,8 @@ class Table:
 
     def take(self, positions: Ints) -> "Table":
         """Some rows of the values that are ready."""
-        values = {name: _take(value, positions) for name, value in self.ready.items()}
+        values = {name: take(value, positions) for name, value in self.ready.items()}
         return Table(None, (), len(positions), self.index[positions], values)
-
-
-def _take(value: Value, positions: Ints) -> Value:
-    if isinstance(value, Factor):
-        return replace(value, codes=value.codes[positions])
-    if isinstance(value, Matrix):
-        return replace(value, columns=tuple(column[positions] for column in value.columns))
-    if isinstance(value, Logical | Instant):
-        return replace(value, values=value.values[positions])
-    return value[positions]
 
 
 class _PandasTable(Table):
@@ -95,38 +102,37 @@ class _PandasTable(Table):
         return read_column(name, self.source._get_column_array(self._positions[name]))
 
 
+class _ArrowTable(Table):
+    reader = "arrow"
+
+
 class _PolarsTable(Table):
+    reader = "polars"
+
     def collected(self, names: Sequence[str]) -> Table:
         if self.plan is None:
             return self
-        own = [self._positions[name] for name in names if name in self._positions]
-        frame = self.plan.select(nw.nth(own or [0])).collect()
+        frame = self.plan.with_columns(names)
         return replace(self, source=frame, size=len(frame))
 
     def as_pandas(self, names: Sequence[str]) -> pd.DataFrame:
         frame = self.collected(names).source
-        return pd.DataFrame({name: frame.get_column(name).to_numpy() for name in names})
+        return pd.DataFrame({name: _as_pandas(frame.get_column(name)) for name in names})
 
     def _read(self, name: str) -> Value:
-        column = self.source.get_column(name)
-        dtype = column.dtype
-        if dtype == nw.Enum:
-            codes = column.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
-            return Factor(codes, tuple(dtype.categories))
-        if dtype in (nw.String, nw.Categorical):
-            levels = sorted(column.unique().drop_nulls().to_list(), key=english_order)
-            coded = replace(self, source=column.cast(nw.Enum(levels)).to_frame())._read(name)
-            assert isinstance(coded, Factor)
-            return replace(coded, is_text=dtype == nw.String)
-        if dtype == nw.Boolean and column.null_count():
-            return Logical(column.cast(nw.Float64).to_numpy())
-        if dtype == nw.Decimal:
-            column = column.cast(nw.Float64)
-        return read_column(name, column.to_native().to_numpy())
+        return read_column(name, self.source.get_column(name))
+
+
+def _as_pandas(column: Any) -> Any:
+    """Polars' own conversion needs pyarrow."""
+    if zone := getattr(column.dtype, "time_zone", None):
+        return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(zone)
+    return (column.cast(float) if str(column.dtype).endswith("Int128") else column).to_numpy()
 
 
 def _from_mapping(data: Mapping[Any, Any], keep: bool) -> Table:
-    indexes = [column.index for column in data.values() if isinstance(column, pd.Series)]
+    data = {k: pd.Series(v) if isinstance(v, Mapping) else v for k, v in data.items()}
+    indexes = [v.index for v in data.values() if isinstance(v, pd.Series | pd.DataFrame)]
     if not all(index.equals(indexes[0]) for index in indexes[1:]):
         raise DataError("The Series in the data differ in their index. Align them in a DataFrame.")
 
@@ -150,35 +156,67 @@ def _from_mapping(data: Mapping[Any, Any], keep: bool) -> Table:
 
 def snapshot(data: Any) -> Any:
     """Something equal that no later edit of the original can reach."""
-    if isinstance(data, pd.DataFrame | pd.Series):
-        return data.copy(deep=not _COPY_ON_WRITE)
     if isinstance(data, np.ndarray):
         return data.copy(order="F")
-    if hasattr(data, "clone"):
-        return data.clone()
+    if nw.dependencies.is_polars_series(data) or nw.dependencies.is_polars_dataframe(data):
+        return data[np.arange(len(data))]
+    if _is_arrow(data, "Array", "ChunkedArray"):
+        return data.take(np.arange(len(data)))
     return data.copy() if hasattr(data, "copy") else data
 
 
+def _is_arrow(data: Any, *classes: str) -> bool:
+    arrow = sys.modules.get("pyarrow")
+    return bool(arrow and isinstance(data, tuple(getattr(arrow, name) for name in classes)))
+
+
+def _are_records(data: Any) -> bool:
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    return isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
+
+
+def _stored_index(names: Iterable[str], arrow_schema: Any = None) -> tuple[str, ...]:
+    declared = (arrow_schema and arrow_schema.pandas_metadata) or {}
+    stored = declared.get("index_columns", [])
+    return tuple(name for name in names if name in stored or name.startswith("__index_level_"))
+
+
 def in_memory(data: Any, keep: bool) -> Table:
-    """A table over a frame. With `keep`, it does not change when the frame is edited."""
+    """A table over a frame. With `keep`, an edit of the frame is kept out, or else noticed."""
+    watch = Watch() if keep else None
+    if _are_records(data):
+        data = pd.DataFrame(data)
     if isinstance(data, pd.DataFrame):
-        frame = snapshot(data) if keep else data
+        frame = data.copy(deep=not _COPY_ON_WRITE) if keep else data
         names = tuple(map(str, as_list(data.columns.values)))
-        return _PandasTable(frame, names, len(frame), frame.index)
+        watch = watch if _COPY_ON_WRITE else None
+        return _PandasTable(frame, names, len(frame), frame.index, watch=watch)
     if isinstance(data, Mapping):
         return _from_mapping(data, keep)
-    arrow = sys.modules.get("pyarrow")
-    if arrow and isinstance(data, arrow.Table | arrow.RecordBatch):
+    if _is_arrow(data, "Table", "RecordBatch"):
         columns = [pd.arrays.ArrowExtensionArray(column) for column in data.columns]
-        return Table(columns, tuple(data.column_names), data.num_rows)
-    if nw.dependencies.is_polars_dataframe(data) or nw.dependencies.is_polars_lazyframe(data):
-        frame = nw.from_native(snapshot(data))
-        if isinstance(frame, nw.LazyFrame):
-            return _PolarsTable(None, tuple(frame.collect_schema()), 0, plan=frame)
-        return _PolarsTable(frame, tuple(frame.columns), len(frame))
-    raise DataError(
-        "The data must be a pandas, Polars or Dask frame, an Arrow table or a dict of columns, "
-        f"not {type(data).__name__}."
-        + " For one row, write data.iloc[[i]]."
-        * isinstance(data, pd.Series)
+        names = tuple(data.column_names)
+        stored = _stored_index(names, data.schema)
+        return _ArrowTable(columns, names, data.num_rows, watch=watch, stored_index=stored)
+    if nw.dependencies.is_polars_lazyframe(data):
+        plan = Collected(nw.from_native(data))
+        stored = _stored_index(plan.names)
+        return _PolarsTable(None, plan.names, 0, plan=plan, watch=watch, stored_index=stored)
+    if nw.dependencies.is_polars_dataframe(data):
+        names = tuple(data.columns)
+        stored = _stored_index(names)
+        return _PolarsTable(data.clone(), names, len(data), watch=watch, stored_index=stored)
+    raise ArgumentError(
+        "The data must be a pandas, Polars or Dask frame, an Arrow table, a dict of columns or a "
+        f"list of dicts, not {type(data).__name__}.{_conversion(data)}"
     )
+
+
+def _conversion(data: Any) -> str:
+    if isinstance(data, pd.Series):
+        return " For one row, write data.iloc[[i]]."
+    if isinstance(data, str | os.PathLike):
+        return " The data comes second. If this names a file, read it first."
+    methods = [name for name in ("df", "to_pandas", "toPandas") if hasattr(type(data), name)]
+    return f" Convert it with .{methods[0]}()." if methods else ""

@@ -1,11 +1,12 @@
-"""Two routes to the triangular factor of a weighted design.
+"""The triangular factor of a weighted design, by the fastest route that keeps its digits.
 
 Cross-products are fast but square the condition number, so their factor is used only where it
-shows that enough digits survive. Otherwise the blocks are reduced by Householder reflections.
+shows that enough digits survive. If a few columns are to blame, a second pass replaces each by
+what the columns before it leave unexplained. Otherwise Householder reflections reduce the blocks.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +22,14 @@ from ..numerics.triangular import Reduced, Triangle
 
 # Gives a block's root weights, and the responses to regress on the design.
 Weighting = Callable[[Block], tuple[Floats | None, Sequence[Floats]]]
+
+# Cross-products magnify rounding by the variance inflation, so this much leaves about 9 digits.
+TOLERATED_INFLATION = 1e6
+# A small least-squares fit gets 13 digits, which cost little there.
+_EXACTING_INFLATION = 1e3
+_SMALL_WORK = 5e6  # rows × columns²
+# A column is weak when less than this share of its norm is new.
+_WEAK_SHARE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +88,8 @@ def describe_aliasing(
 
 
 def tolerated_inflation(rows: Rows, exacting: bool = False) -> float:
-    """How far rounding may be magnified. The costlier the careful route, the more."""
-    work = rows.size * rows.design.layout.width**2
-    return 1e3 if exacting and work < 5e6 else 1e6 if work < 3e10 else 1e11
+    is_small = rows.size * rows.design.layout.width**2 < _SMALL_WORK
+    return _EXACTING_INFLATION if exacting and is_small else TOLERATED_INFLATION
 
 
 def decompose(
@@ -121,6 +129,11 @@ def decompose(
     ):
         return _from_gram(design, triangle, gram)
 
+    if rows.size * width**2 >= _SMALL_WORK and (
+        found := _with_weak_columns_replaced(rows, weighting, triangle, norms, *limits())
+    ):
+        return found
+
     def reduced(block: Block) -> Reduced:
         root, responses = weighting(block)
         return Reduced.of(
@@ -130,6 +143,45 @@ def decompose(
     triangle, rotated = triangular.from_rows(rows.fold(reduced, width).rows, *limits())
     effects, rest = rotated[: triangle.rank], rotated[triangle.rank :]
     return Decomposition(design, triangle, effects, rest.T @ rest, True)
+
+
+def _with_weak_columns_replaced(
+    rows: Rows, weighting: Weighting, rough: Triangle, norms: Floats, spreads: Floats, sizes: Floats
+) -> Decomposition | None:
+    """Factor X T, where T is triangular and so simple that the factor of X follows from it.
+
+    The new columns are computed from the rows, so they are as accurate as reflections would be.
+    """
+    layout, width = rows.design.layout, len(norms)
+    pivots = np.zeros(width)
+    pivots[rough.kept] = np.abs(rough.upper.diagonal())
+    weak = np.flatnonzero(pivots < _WEAK_SHARE * norms)
+    if not 0 < len(weak) <= width / 4:
+        return None
+    explained = rough.root[:, weak] * (rough.kept[:, None] < weak)
+    combinations = -rough.solve(explained)
+    combinations[weak, np.arange(len(weak))] = 1
+
+    def products(block: Block) -> Products:
+        root, responses = weighting(block)
+        return block.cross_products(root, [*block.times(combinations), *responses])
+
+    gram = layout.assemble(rows.fold(products, layout.dense_width + len(weak)))
+    order = np.delete(np.arange(len(gram)), width + np.arange(len(weak)))
+    order[weak] = width + np.arange(len(weak))
+    gram = gram[np.ix_(order, order)]
+    new_norms, floors = np.sqrt(gram.diagonal()[:width]), np.zeros(width)
+    floors[weak] = triangular.negligible(spreads[weak], sizes @ np.abs(combinations))
+    unresolved = triangular.GRAM_TOLERANCE * new_norms
+    triangle = triangular.from_cross_products(gram[:width, :width], np.maximum(floors, unresolved))
+    is_settled = (unresolved <= floors)[triangle.aliased].all()
+    if not is_settled or triangle.inflation > TOLERATED_INFLATION:
+        return None
+    found = _from_gram(rows.design, triangle, gram)
+    root = triangle.root.copy()
+    for position, column in enumerate(weak):  # Undo T, from the left.
+        root[:, column] -= root[:, :column] @ combinations[:column, position]
+    return replace(found, triangle=Triangle(root, triangle.kept), is_delicate=True)
 
 
 def _from_gram(design: Design, triangle: Triangle, gram: Floats) -> Decomposition:

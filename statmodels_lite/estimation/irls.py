@@ -12,7 +12,8 @@ from ..data.blocks import Block
 from ..data.layout import Products
 from ..errors import FitError
 from ..numerics.arrays import Floats
-from .decomposition import Decomposition, decompose, decompose_roughly, tolerated_inflation
+from ..numerics.parallel import Largest
+from .decomposition import TOLERATED_INFLATION, Decomposition, decompose, decompose_roughly
 from .least_squares import Estimates
 from .likelihood import Likelihood, Sweep
 from .separation import STILL_MOVING, infinite_coefficients, sides_of
@@ -53,11 +54,16 @@ def _is_on_boundary(likelihood: Likelihood, point: Floats) -> bool:
     reaches_zero = kind in ("binomial", "poisson") and link in ("identity", "sqrt")
     reaches_one = kind == "binomial" and link in ("identity", "log")
 
-    def count(block: Block) -> int:
-        mu = likelihood.means(point, block)[1]
-        return int(np.sum(reaches_zero & (mu < 1e-6 * mu.max()) | reaches_one & (mu > 1 - 1e-6)))
+    if not (reaches_zero or reaches_one):
+        return False
 
-    return (reaches_zero or reaches_one) and likelihood.rows.fold(count) > 0
+    def ends(block: Block) -> tuple[Largest, Largest]:
+        mu = likelihood.means(point, block)[1]
+        return Largest(-mu.min()), Largest(mu.max())
+
+    lowest, highest = likelihood.rows.fold(ends)
+    is_at_zero, is_at_one = -lowest.size < 1e-6 * highest.size, highest.size > 1 - 1e-6
+    return bool((reaches_zero and is_at_zero) or (reaches_one and is_at_one))
 
 
 def _flat_start(likelihood: Likelihood) -> Floats:
@@ -110,8 +116,9 @@ class _Steps:
 
     def last_factor(self, point: Floats | None, found: Decomposition) -> Decomposition:
         """The latest factor, made again if it is rough and proves inaccurate."""
-        tolerated = tolerated_inflation(self.likelihood.rows)
-        if not self.is_rough or (self.exact_products and found.triangle.inflation <= tolerated):
+        if not self.is_rough or (
+            self.exact_products and found.triangle.inflation <= TOLERATED_INFLATION
+        ):
             return found
         return self._accurate_factor(point)
 

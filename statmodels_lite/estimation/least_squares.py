@@ -1,4 +1,4 @@
-"""Weighted least squares, refined in double precision where rounding could show."""
+"""Weighted least squares, refined where rounding could show."""
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -9,10 +9,20 @@ import numpy as np
 from ..data.blocks import Block
 from ..data.rows import Rows
 from ..numerics import exact
-from ..numerics.arrays import EPSILON, Floats
-from .decomposition import Decomposition, decompose, prior_root, tolerated_inflation
+from ..numerics.arrays import EPSILON, Floats, column_squares
+from .decomposition import (
+    TOLERATED_INFLATION,
+    Decomposition,
+    decompose,
+    prior_root,
+    tolerated_inflation,
+)
 
 _MOST_REFINEMENTS = 4
+# Residuals this small in their squares, beside the fitted values, have under 8 digits in float64.
+_PERFECT = 1e16
+# From here on, even reflections may leave under 9 digits.
+_EXTREME_INFLATION = 1e14
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,20 +56,38 @@ def least_squares(rows: Rows) -> Estimates:
     working[:1] += centre
     estimates = Estimates(decomposition, working, layout.to_raw(working), residual_squares)
 
-    tolerated = tolerated_inflation(rows, exacting=True)
-    # Rounding in the sum of squares is relative to all that the model explains.
-    is_near_perfect = effects @ effects >= min(tolerated, 1e6) * residual_squares
-    # An intercept far below the residual noise needs no more digits than that has.
-    intercept = np.abs(estimates.coefficients[:1]).sum() + np.sqrt(residual_squares / rows.size)
-    cancels = np.abs(layout.shifts) @ np.abs(working) + abs(centre) > tolerated * intercept
-    # On many rows, digits beyond the ninth are not worth the time.
-    is_inexact = (
-        triangle.inflation > 1e12 if tolerated > 1e3 else decomposition.is_delicate or cancels
-    )
-    return _refined(rows, estimates) if is_near_perfect or is_inexact else estimates
+    # Rounding is relative to the terms that add up to the fitted values, which may cancel.
+    terms = np.sqrt(column_squares(triangle.root)) * triangle.solve(effects)
+    magnitude, tolerated = terms @ terms + effects @ effects, tolerated_inflation(rows, True)
+    if tolerated < TOLERATED_INFLATION:
+        # An intercept far below the residual noise needs no more digits than that has.
+        intercept = np.abs(estimates.coefficients[:1]).sum() + np.sqrt(residual_squares / rows.size)
+        cancels = np.abs(layout.shifts) @ np.abs(working) + abs(centre) > tolerated * intercept
+        if decomposition.is_delicate or cancels or magnitude >= tolerated * residual_squares:
+            return _refined_exactly(rows, estimates)
+    elif magnitude >= _PERFECT * residual_squares or triangle.inflation > _EXTREME_INFLATION:
+        return _refined_exactly(rows, estimates)
+    elif magnitude >= tolerated * residual_squares:
+        return _refined(rows, estimates, centre)
+    return estimates
 
 
-def _refined(rows: Rows, estimates: Estimates) -> Estimates:
+def _refined(rows: Rows, estimates: Estimates, centre: float) -> Estimates:
+    """Regress the residuals on the design once more, which gives the accuracy of reflections."""
+    triangle, centred = estimates.decomposition.triangle, estimates.working.copy()
+    centred[:1] -= centre
+
+    def sums(block: Block) -> tuple[float, Floats]:
+        residuals = block.y - (centre + block.offset) - block.times(centred)
+        return block.total(residuals**2), block.project(block.weighted(residuals))
+
+    squares, products = rows.fold(sums)
+    effects = triangle.rotate(products)
+    working = estimates.working + triangle.solve(effects)
+    return _corrected(estimates, working, rows.design.layout.to_raw(working), squares, effects)
+
+
+def _refined_exactly(rows: Rows, estimates: Estimates) -> Estimates:
     """Correct the coefficients by residuals and their products with X that are nearly exact."""
     layout, triangle = rows.design.layout, estimates.decomposition.triangle
     coefficients = layout.unshifted(estimates.working)
@@ -77,12 +105,21 @@ def _refined(rows: Rows, estimates: Estimates) -> Estimates:
     for _ in range(_MOST_REFINEMENTS):
         squares, products = rows.fold(sums, 8 * layout.width)
         effects = triangle.rotate((products - shifts * products[:1]).astype(float))
-        step = layout.unshifted(triangle.solve(effects))
-        coefficients = coefficients + step
-        if (np.abs(step) <= 2 * EPSILON * np.abs(coefficients)).all():
-            break
+        step, working = triangle.solve(effects), coefficients.copy()
+        if layout.is_shifted:
+            working[0] = Fraction(working[0]) + shifts @ [Fraction(b) for b in coefficients]
+        before, coefficients = coefficients, coefficients + layout.unshifted(step)
         # Each step gains the digits that the factor has, so a small one leaves nothing to gain.
-        if triangle.inflation < 1e6 and effects @ effects <= squares:
+        is_small = triangle.inflation < TOLERATED_INFLATION and effects @ effects <= squares / 2
+        is_lost = (np.abs(coefficients - before) <= 2 * EPSILON * np.abs(before)).all()
+        if is_small or (is_lost and effects @ effects <= squares / 2):
             break
-    deviance = max(float(squares - effects @ effects), 0.0)
-    return replace(estimates, coefficients=coefficients / layout.units, deviance=deviance)
+    return _corrected(estimates, working + step, coefficients / layout.units, squares, effects)
+
+
+def _corrected(
+    estimates: Estimates, working: Floats, coefficients: Floats, squares: float, gain: Floats
+) -> Estimates:
+    """`squares` is the deviance before the last correction, whose effects are `gain`."""
+    deviance = max(float(squares - gain @ gain), 0.0)
+    return replace(estimates, working=working, coefficients=coefficients, deviance=deviance)

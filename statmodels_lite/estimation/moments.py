@@ -10,9 +10,7 @@ from ..errors import DataError
 from ..numerics import triangular
 from ..numerics.arrays import Floats, Ints
 from ..numerics.triangular import Reduced, Triangle
-from .decomposition import describe_aliasing
-
-_TOLERATED_INFLATION = 1e6
+from .decomposition import TOLERATED_INFLATION, describe_aliasing
 
 
 def with_dense_columns(rows: Rows) -> Rows:
@@ -76,7 +74,7 @@ class Moments:
             floors = triangular.negligible(0 * sizes, sizes)
             factor = triangular.from_cross_products(self.scatter[members].sum(axis=0), floors)
             inflation = squares * np.sum(factor.inverse**2, axis=1)
-            if len(factor.aliased) or inflation.max() > _TOLERATED_INFLATION:
+            if len(factor.aliased) or inflation.max() > TOLERATED_INFLATION:
                 reduced = reduced or self._reduced()
                 stacked = np.vstack([reduced[k] for k in members])
                 factor = triangular.from_rows(stacked, np.linalg.norm(stacked, axis=0), sizes)[0]
@@ -91,7 +89,7 @@ class Moments:
     def standard_deviations(self) -> Floats:
         """Classes × columns. A column that is constant within a class is refused."""
         scatter = self.scatter.diagonal(axis1=1, axis2=2)
-        if (self.squares >= _TOLERATED_INFLATION * scatter).any():
+        if (self.squares >= TOLERATED_INFLATION * scatter).any():
             scatter = np.array([np.sum(rows**2, axis=0) for rows in self._reduced()])
         for k, norms in enumerate(np.sqrt(scatter)):
             for j in np.flatnonzero(norms <= triangular.negligible(0 * norms, self._sizes([k]))):

@@ -1,7 +1,7 @@
 """The plain records behind fits. Functions of a fit read these, and `models` adds the methods."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from ..data.blocks import Block
@@ -23,6 +23,10 @@ class Model:
     # Small results of passes over the rows, which a saved model keeps.
     memo: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.rows.is_verified:  # From here on, the caller may edit the frame.
+            object.__setattr__(self, "rows", replace(self.rows, is_verified=False))
+
     @classmethod
     def estimate(cls, request: Request, **options: Any) -> Self:
         raise NotImplementedError
@@ -41,11 +45,13 @@ class Model:
 
     @property
     def arguments(self) -> Request:
-        assert self.rows.available and self.request
+        assert self.request or self.rows.available
+        assert self.request
         return self.request
 
     def refit(self, **changes: Any) -> Self:
         """The same kind of model for a changed request. Starting values may no longer fit it."""
+        self.rows.verify()
         options = {name: value for name, value in self.options.items() if name != "start"}
         return self.estimate(self.arguments.changed(**changes), **options)
 

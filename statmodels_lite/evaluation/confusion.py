@@ -116,7 +116,7 @@ def as_classes(value: Value) -> Factor:
         raise DataError(
             f"Classes are needed, but there are {len(factor.levels):,} distinct values."
         )
-    return factor.with_levels(ColumnType.of(factor).in_order().levels)
+    return factor.with_levels(ColumnType.of(factor).settled().levels)
 
 
 def confusion_of_vectors(predicted: Any, truth: Any) -> ConfusionMatrix:

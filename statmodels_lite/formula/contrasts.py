@@ -10,9 +10,11 @@ import pandas as pd
 from formulaic.transforms.contrasts import HelmertContrasts, PolyContrasts, SumContrasts
 from scipy import sparse
 
-from ..errors import FormulaError, listing
+from ..errors import FormulaError, is_flag, listing
 from ..numerics.arrays import Floats
 from ..numerics.lazy import lazy
+from .labels import aligned, is_unlabelled
+from .limits import MAX_CONTRASTS
 from .values import Matrix
 
 _MATRICES = {"sum": SumContrasts, "helmert": HelmertContrasts, "poly": PolyContrasts}
@@ -61,7 +63,7 @@ def contrast_coding(
     size = len(levels)
     if contrast is None:
         contrast = "poly" if ordered else "treatment"
-    if isinstance(contrast, int):
+    if isinstance(contrast, int) and not is_flag(contrast):
         if not 0 <= contrast < size:
             raise FormulaError(f"The base of {label} must be from 1 to its {size} levels.")
         return dummies(levels, contrast)
@@ -85,14 +87,14 @@ def contrast_coding(
 
 
 def _matrix_coding(label: str, levels: Sequence[str], contrast: Any) -> Coding:
-    size, names = len(levels), []
-    if isinstance(contrast, Matrix):
-        contrast, names = np.column_stack(contrast.columns), list(contrast.names)
-    elif isinstance(contrast, pd.DataFrame):
-        if set(contrast.index) == set(levels):
-            contrast = contrast.loc[list(levels)]
-        if not isinstance(contrast.columns, pd.RangeIndex):
-            names = [str(name) for name in contrast.columns]
+    size, names, is_from_formula = len(levels), [], isinstance(contrast, Matrix)
+    if is_from_formula:
+        contrast = pd.DataFrame(
+            np.column_stack(contrast.columns), contrast.row_labels, contrast.names
+        )
+    contrast = aligned(f"The contrast of {label}", contrast, levels, allows_others=True)
+    if isinstance(contrast, pd.DataFrame) and not is_unlabelled(contrast.columns):
+        names = [str(name) for name in contrast.columns]
     matrix = np.asarray(contrast)
     if matrix.dtype.kind not in "biuf" or matrix.shape[:1] != (size,) or matrix.ndim > 2:
         raise FormulaError(
@@ -103,4 +105,10 @@ def _matrix_coding(label: str, levels: Sequence[str], contrast: Any) -> Coding:
     width, spanned = matrix.shape[1], np.column_stack([np.ones(size), matrix])
     if not np.isfinite(matrix).all() or np.linalg.matrix_rank(spanned) <= width:
         raise FormulaError(f"The contrasts of {label} are missing, constant or collinear.")
-    return Coding(size, tuple(names[:width] or map(str, range(1, width + 1))), given=matrix)
+    names = names[:width] or [str(j + 1) for j in range(width)]
+    if is_from_formula and width < size - 1:  # R's C completes them by orthogonal ones.
+        if size > MAX_CONTRASTS:
+            raise FormulaError(f"C completes the contrasts of at most {MAX_CONTRASTS:,} levels.")
+        matrix = np.hstack([matrix, np.linalg.qr(spanned, mode="complete")[0][:, width + 1 :]])
+        names += [str(j + 1) for j in range(width, size - 1)]
+    return Coding(size, tuple(names), given=matrix)

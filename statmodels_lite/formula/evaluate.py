@@ -13,7 +13,7 @@ from .contrasts import CONTRASTS
 from .functions import FUNCTIONS
 from .learning import Memory
 from .syntax import Call, Chain, Expression, Name, Number, Text, Unary, deparse, names_in
-from .values import Factor, Logical, Value
+from .values import Factor, Logical, Temporal, Value
 
 CONSTANTS: dict[str, Any] = {
     **dict.fromkeys(["TRUE", "T"], Logical(np.array([True]))),
@@ -41,8 +41,22 @@ class Scope:
     columns: Mapping[str, Value]
     env: Mapping[str, Any]  # values, and functions from values to a value
     memory: Memory
+    rows: int = 0
 
     def evaluate(self, node: Expression) -> Value:
+        value = self._value(node)
+        if isinstance(value, Temporal) and self._reads_data(node):
+            self.memory.time_unit = value.seconds_per_unit
+        return value
+
+    def _reads_data(self, node: Expression) -> bool:
+        return any(name in self.columns for name in names_in(node))
+
+    def _memory_for(self, node: Expression) -> Memory:
+        """What constants give is not worth keeping."""
+        return self.memory if self._reads_data(node) else Memory([])
+
+    def _value(self, node: Expression) -> Value:
         match node:
             case Name(name):
                 for names in (self.columns, self.env, CONSTANTS):
@@ -58,7 +72,12 @@ class Scope:
             case Chain(symbols, operands):
                 result = self.evaluate(operands[0])
                 for symbol, operand in zip(symbols, operands[1:]):
-                    result = operators.infix(symbol, result, self.evaluate(operand))
+                    right, memory = self.evaluate(operand), self.memory
+                    if symbol == "%in%":
+                        memory = self._memory_for(operand)
+                    elif isinstance(right, Temporal):
+                        memory = self._memory_for(node)
+                    result = operators.infix(symbol, result, right, memory, self.rows)
                 return result
         assert isinstance(node, Call)
         return self._call(node)
@@ -79,7 +98,9 @@ class Scope:
         ]
         if is_own:
             return self.env[name](
-                *(v for k, v in arguments if not k), **dict(filter(_named, arguments))
+                self.rows if self._reads_data(call) else 0,
+                *(v for k, v in arguments if not k),
+                **dict(filter(_named, arguments)),
             )
         if name == "cbind":  # names its columns after its arguments
             arguments = [
@@ -87,8 +108,7 @@ class Scope:
                 for (keyword, value), node in zip(arguments, call.operands)
             ]
             return FUNCTIONS[name](arguments)
-        reads_data = any(used in self.columns for used in names_in(call))
-        return _apply(name, arguments, self.memory if reads_data else Memory([]))
+        return _apply(name, arguments, {"memory": self._memory_for(call), "rows": self.rows})
 
 
 def _named(argument: tuple[str, Value]) -> bool:
@@ -99,17 +119,23 @@ def _unknown_function(name: str) -> str:
     last = name.rpartition(".")[2]
     if name.startswith(("np.", "numpy.", "math.")) and last in FUNCTIONS:
         return f"formulas are written in R, so write {last}(...) for {name}(...)."
-    hint = f" {_IN_R[name]}" if name in _IN_R else suggestion(name, FUNCTIONS)
+    hint = (
+        f" {_IN_R[name]}"
+        if name in _IN_R
+        else suggestion(name, (f for f in FUNCTIONS if f[0] != "."))
+    )
     return f"unknown function {name}.{hint} Pass a function of your own as env={{{name!r}: ...}}."
 
 
-def _apply(name: str, arguments: list[tuple[str, Value]], memory: Memory) -> Value:
+def _apply(name: str, arguments: list[tuple[str, Value]], context: dict[str, Any]) -> Value:
     """Match arguments as R does: by name or the start of one, then the rest by position."""
     function = FUNCTIONS[name]
     signature = _SIGNATURES[name]
     parameters = [p for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL]
-    known = {p.name.rstrip("_").replace("_", "."): p.name for p in parameters if p.name != "memory"}
-    named: dict[str, Any] = {"memory": memory} if name in LEARNERS else {}
+    known = {
+        p.name.rstrip("_").replace("_", "."): p.name for p in parameters if p.name not in context
+    }
+    named = {key: value for key, value in context.items() if key in signature.parameters}
     for keyword, value in filter(_named, arguments):
         wanted = keyword.lower().replace("_", ".")
         matches = [wanted] if wanted in known else [key for key in known if key.startswith(wanted)]

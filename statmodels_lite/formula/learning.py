@@ -33,6 +33,24 @@ class Range:
         return Range(min(self.low, other.low), max(self.high, other.high))
 
 
+@dataclass(frozen=True, eq=False)
+class Least:
+    values: Floats
+
+    def __add__(self, other: "Least") -> "Least":
+        return Least(np.minimum(self.values, other.values))
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """Labels, each with its place in their order."""
+
+    ranks: dict[str, int]
+
+    def __add__(self, other: "Ranked") -> "Ranked":
+        return Ranked(self.ranks | other.ranks)
+
+
 class Unlearned(Exception):
     """Carries one partition's share of a statistic."""
 
@@ -42,6 +60,8 @@ class Memory:
     learned: list[Any]
     sees_all_rows: bool = True
     asked: int = 0
+    is_sketch: bool = False  # If so, a basis gives the names of its columns and computes none.
+    time_unit: int | None = None  # in seconds, of the last time that was evaluated
 
     def recall(self, compute: Callable[[], Any]) -> Any:
         if self.asked == len(self.learned):

@@ -4,15 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..errors import DataError, FormulaError, quoted
 from ..numerics.arrays import Floats
+from . import times
+from .learning import Distinct, Memory
 from .limits import MAX_SEQUENCE
 from .values import (
+    Duration,
     Factor,
     Instant,
     Logical,
+    Temporal,
     Value,
     as_labels,
     english_order,
@@ -42,9 +45,13 @@ _COMPARISONS: dict[str, Callable[[Floats, Floats], Any]] = {
 
 
 def prefix(operator: str, value: Value) -> Value:
+    if operator == "~":
+        raise FormulaError("in R, ~ is not a negation. Write ! for not, as in !(x > 1).")
     if operator == "!":
         return Logical(1 - truth(value))
-    return -numbers(value) if operator == "-" else value
+    if operator == "-":
+        return times.like(value if isinstance(value, Duration) else None, -numbers(value))
+    return value
 
 
 def truth(value: Value) -> Floats:
@@ -59,19 +66,19 @@ def check_lengths(*values: Value) -> None:
         )
 
 
-def infix(operator: str, left: Value, right: Value) -> Value:
+def infix(operator: str, left: Value, right: Value, memory: Memory, rows: int) -> Value:
     if operator == ":":
-        return sequence(scalar(left), scalar(right))
+        return times.like(left, sequence(rows, scalar(left), scalar(right)))
     if operator == "%in%":
-        return _is_in(left, right)
+        return is_in(left, _distinct(memory, right))
     check_lengths(left, right)
     if operator in _COMPARISONS:
         x, y = _comparable(left, right, needs_order=operator not in ("==", "!="))
         result, unknown = _COMPARISONS[operator](x, y), np.isnan(x) | np.isnan(y)
         return Logical(np.where(unknown, np.nan, result) if unknown.any() else result)
     if operator in _ARITHMETIC:
-        if isinstance(left, Instant) and isinstance(right, Instant):
-            left, right = _comparable(left, right, needs_order=True)
+        if isinstance(left, Temporal) or isinstance(right, Temporal):
+            return _on_times(operator, left, right, memory)
         return _ARITHMETIC[operator](numbers(left), numbers(right))
     if operator[0] not in "&|":
         raise FormulaError(f"the operator {operator} is not available here.")
@@ -80,31 +87,37 @@ def infix(operator: str, left: Value, right: Value) -> Value:
     return Logical(np.where((x == decisive) | (y == decisive), decisive, x * y))
 
 
-def sequence(start: float, stop: float, step: float | None = None) -> Floats:
+def _on_times(operator: str, left: Value, right: Value, memory: Memory) -> Value:
+    instants = isinstance(left, Instant) + isinstance(right, Instant)
+    if instants == 2 and operator == "-":
+        return times.difference(memory, left, right)
+    (x, y), model = times.in_one_unit([left, right])
+    if instants:
+        keeps_unit = instants == 1 and operator in "+-" and Factor not in (type(left), type(right))
+    else:
+        is_ratio = operator in ("/", "%/%") and isinstance(right, Duration)
+        keeps_unit = operator != "^" and not is_ratio
+    return times.like(model if keeps_unit else None, _ARITHMETIC[operator](x, y))
+
+
+def check_count(count: float, rows: int) -> None:
+    """A constant vector may be as long as the data."""
+    if not 1 <= count <= (most := max(MAX_SEQUENCE, rows)):
+        raise FormulaError(f"a vector must have from 1 to {most:,} values.")
+
+
+def sequence(rows: int, start: float, stop: float, step: float | None = None) -> Floats:
     step = np.copysign(1, stop - start) if step is None else step
     steps = np.floor(np.divide(stop - start, step) + 1e-10) if stop != start else 0
-    if not 0 <= steps < MAX_SEQUENCE:
-        raise FormulaError(f"a sequence must have from 1 to {MAX_SEQUENCE:,} values.")
+    check_count(steps + 1, rows)
     return start + step * np.arange(steps + 1)
-
-
-def in_units(value: Any, seconds_per_unit: int) -> Floats:
-    """A date, a time or its ISO text, counted in days or seconds."""
-    if isinstance(value, Factor):
-        times = pd.to_datetime(list(value.levels), format="ISO8601", utc=True, errors="coerce")
-        if times.hasnans:
-            raise DataError(f'"{value.levels[times.isna().argmax()]}" is not a date: YYYY-MM-DD.')
-        seconds = (times - pd.Timestamp(0, tz="UTC")).total_seconds()
-        return value.look_up(seconds, np.nan) / seconds_per_unit
-    if isinstance(value, Instant) and value.seconds_per_unit != seconds_per_unit:
-        return value.values * value.seconds_per_unit / seconds_per_unit
-    return numbers(value)
 
 
 def _comparable(left: Value, right: Value, needs_order: bool) -> tuple[Floats, Floats]:
     """Numbers that compare as the two values do."""
-    if units := [side.seconds_per_unit for side in (left, right) if isinstance(side, Instant)]:
-        return in_units(left, min(units)), in_units(right, min(units))
+    if isinstance(left, Temporal) or isinstance(right, Temporal):
+        (x, y), _ = times.in_one_unit([left, right])
+        return x, y
     factors = [side for side in (left, right) if isinstance(side, Factor)]
     ordered = [factor for factor in factors if factor.ordered]
     if not factors or (needs_order and not ordered and len(factors) == 1):
@@ -123,6 +136,15 @@ def _comparable(left: Value, right: Value, needs_order: bool) -> tuple[Floats, F
     return x, y
 
 
-def _is_in(left: Value, right: Value) -> Logical:
+def _distinct(memory: Memory, value: Value) -> Value:
+    """The values that a column held in training, in all its rows."""
+    if isinstance(value, Factor):
+        held = (value.levels[code] if code >= 0 else None for code in np.unique(value.codes))
+        return Factor.of_text(memory.recall(lambda: dict.fromkeys(held)))
+    known = memory.recall(lambda: Distinct(np.unique(numbers(value)))).values
+    return Logical(known) if isinstance(value, Logical) else times.like(value, known)
+
+
+def is_in(left: Value, right: Value) -> Logical:
     x, y = _comparable(left, right, needs_order=False)
     return Logical(np.isin(x, y) | (np.isnan(x) & is_missing(right).any()))

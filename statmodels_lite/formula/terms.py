@@ -57,6 +57,7 @@ class Terms:
 @dataclass
 class _Expansion:
     dot: Sequence[str]
+    is_update: bool  # of a formula with a dot, which may stand for a single term
     intercept: bool = True
     variables: dict[str, Expression] = field(default_factory=dict)
 
@@ -103,7 +104,7 @@ class _Expansion:
                 left = self.expand(operands[0], adding)
                 for operator, operand in zip(operators, operands[1:]):
                     right = self.expand(operand, adding)
-                    if len(left) == 1 and left == right:
+                    if len(left) == 1 and left == right and not self.is_update:
                         _refuse_power(operand, Number(2))
                     left = _multiply(operator, left, right)
                 return left
@@ -111,7 +112,7 @@ class _Expansion:
 
     def power(self, base: Expression, exponent: Expression, adding: bool) -> Any:
         terms = result = self.expand(base, adding)
-        if len(terms) == 1 and base != _DOT:
+        if len(terms) == 1 and base != _DOT and not self.is_update:
             _refuse_power(base, exponent)
         if not (isinstance(exponent, Number) and exponent.value >= 1 and exponent.value % 1 == 0):
             raise FormulaError(f"The power {deparse(exponent)} must be a positive whole number.")
@@ -173,9 +174,11 @@ def _expand(formula: str, columns: tuple[str, ...]) -> Terms:
     return _terms_of(*sides(formula), columns)
 
 
-def _terms_of(left: Expression | None, right: Expression, columns: Sequence[str] = ()) -> Terms:
+def _terms_of(
+    left: Expression | None, right: Expression, columns: Sequence[str] = (), is_update: bool = False
+) -> Terms:
     taken = names_in(left) if left else []
-    expansion = _Expansion([name for name in columns if name not in taken])
+    expansion = _Expansion([name for name in columns if name not in taken], is_update)
     response = deparse(left) if left else None
     if left:
         expansion.variable(left)
@@ -202,7 +205,8 @@ def updated(old: Terms, change: str) -> Terms:
     left, right = sides(change)
     if old_left and left and left != _DOT:
         old_left = _substitute(left, old_left)
-    return _terms_of(old_left, _substitute(right, old_right))
+    _terms_of(None, right, (" a", " b"))  # What is written beside the dot is checked as it stands.
+    return _terms_of(old_left, _substitute(right, old_right), is_update=True)
 
 
 def _substitute(node: Expression, value: Expression) -> Expression:

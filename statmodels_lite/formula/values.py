@@ -14,6 +14,19 @@ from ..numerics.arrays import Array, Floats, Ints, Mask
 from ..numerics.digits import format_number
 
 SECONDS_A_DAY = 86_400
+TIME_UNITS = {"secs": 1, "mins": 60, "hours": 3_600, "days": SECONDS_A_DAY, "weeks": 604_800}
+
+_CURRENCY = "[$€£¥₹]|USD|EUR|GBP|CHF"
+_DRESSED_NUMBER = re.compile(
+    rf"[\s(]*[-+−]?\s*(?:[A-Z]{{0,2}}{_CURRENCY})?\s*[-+−]?[.,]?\d[\d.,'’\s]*"
+    rf"(?:[eE][-+]?\d+)?(?:%|{_CURRENCY})?[\s)]*"
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)"
+    rf"|\d\d?[-. ]*{_MONTH}[-, ]*\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(?:[T, ]+\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +36,16 @@ class Logical:
 
 @dataclass(frozen=True, eq=False)
 class Instant:
-    """Dates in days, or times in seconds, since 1970 began in UTC."""
+    """Dates in days, or times in seconds, since 1970 began. With a zone, it began in UTC."""
+
+    values: Floats
+    seconds_per_unit: int
+    zone: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Duration:
+    """R's difftime."""
 
     values: Floats
     seconds_per_unit: int
@@ -33,6 +55,7 @@ class Instant:
 class Matrix:
     columns: tuple[Array, ...]
     names: tuple[str, ...]
+    row_labels: Any = None  # of a matrix from `env`, which may hold contrasts
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +67,7 @@ class Factor:
     ordered: bool = False
     is_text: bool = False
     contrast: Any = None
+    has_numeric_levels: bool = False
 
     @classmethod
     def of_text(cls, labels: Iterable[str | None]) -> "Factor":
@@ -68,7 +92,8 @@ class Factor:
 
 
 # Plain numbers keep the dtype of their column, so that reading one copies nothing.
-Value = Array | Logical | Instant | Matrix | Factor
+Value = Array | Logical | Instant | Duration | Matrix | Factor
+Temporal = Instant | Duration
 
 
 def length(value: Value) -> int:
@@ -77,6 +102,16 @@ def length(value: Value) -> int:
     if isinstance(value, Matrix):
         return len(value.columns[0])
     return len(value if isinstance(value, np.ndarray) else value.values)
+
+
+def take(value: Value, positions: Any) -> Value:
+    if isinstance(value, Factor):
+        return replace(value, codes=value.codes[positions])
+    if isinstance(value, Matrix):
+        return Matrix(tuple(column[positions] for column in value.columns), value.names)
+    if isinstance(value, np.ndarray):
+        return value[positions]
+    return replace(value, values=value.values[positions])
 
 
 def is_missing(value: Value) -> Mask:
@@ -93,20 +128,29 @@ def numbers(value: Any) -> Floats:
         odd = [level for level in value.levels if np.isnan(read_number(level))] or value.levels
         example = f', such as "{odd[0]}"' if odd else ""
         raise DataError(
-            f"numbers are needed, but it holds labels{example}. Convert the column with "
-            "pd.to_numeric if it should be numeric."
+            f"numbers are needed, but it holds labels{example}. If the column should be numbers "
+            "or dates, convert it first."
         )
     if isinstance(value, Matrix):
         if len(value.columns) > 1:
             raise FormulaError("one column is needed, but it has several.")
         value = value.columns[0]
-    plain = value.values if isinstance(value, Logical | Instant) else value
+    plain = value.values if isinstance(value, Logical | Temporal) else value
     return np.atleast_1d(np.asarray(plain, dtype=float))
 
 
 def read_number(text: str) -> float:
     is_number = re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", text)
     return float(text) if is_number else np.nan
+
+
+def is_dressed_number(text: str) -> bool:
+    """Whether text is a number, once separators and currency and percent signs are allowed for."""
+    return bool(_DRESSED_NUMBER.fullmatch(text))
+
+
+def is_date_text(text: str) -> bool:
+    return bool(_DATE.fullmatch(text.strip()))
 
 
 def scalar(value: Any) -> float:
@@ -139,9 +183,33 @@ def distinct(value: Value) -> tuple[Ints, Array]:
 def labels_like(value: Value, values: Array) -> list[str]:
     """Numbers written as the kind of value that they came from."""
     if isinstance(value, Instant):
-        times = pd.to_datetime(values * value.seconds_per_unit, unit="s")
+        times = as_datetimes(wall_clock(replace(value, values=values)))
         return [str(time).removesuffix(" 00:00:00") for time in times]
     return number_labels(values)
+
+
+def as_datetimes(seconds: Floats) -> pd.DatetimeIndex:
+    """In microseconds, which unlike nanoseconds reach the year 9999."""
+    whole = np.floor(seconds)
+    fraction = np.round((seconds - whole) * 1e6).astype("m8[us]")
+    return pd.DatetimeIndex(whole.astype("M8[s]") + fraction)
+
+
+def seconds_of(spans: Array) -> Floats:
+    """Of numpy's time spans, or of its times since 1970."""
+    spans = spans if spans.dtype.kind == "m" else spans - np.datetime64(0, "s")
+    second = np.timedelta64(1, "s")
+    whole = spans.astype("m8[s]")  # apart from the fraction, so that every unit rounds alike
+    return whole / second + (spans - whole) / second
+
+
+def wall_clock(time: Instant) -> Floats:
+    """Seconds since 1970 on the clocks of the time's zone."""
+    seconds = time.values * time.seconds_per_unit
+    if time.zone is None:
+        return seconds
+    local = as_datetimes(seconds).tz_localize("UTC").tz_convert(time.zone)
+    return seconds_of(np.asarray(local.tz_localize(None)))
 
 
 def relabelled(codes: Ints, labels: Sequence[str], ordered: bool = False) -> Factor:

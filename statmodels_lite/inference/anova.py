@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.design import Categories
-from ..errors import FitError, ModelError, check_choice
+from ..errors import FitError, ModelError, choose
 from ..estimation.records import LikelihoodModel, Model, Submodel
 from ..estimation.regression import Regression, pearson_squares
 from ..numerics.arrays import Floats
@@ -23,7 +23,7 @@ def chosen_test(test: Any, default: str | None) -> str | None:
     if test is None:
         return default
     if str(test).lower() not in _TESTS:
-        check_choice("test", test, ("F", "Chisq", "LRT", "none"))
+        choose("test", test, ("F", "Chisq", "LRT", "none"))
     return _TESTS[str(test).lower()]
 
 
@@ -55,7 +55,7 @@ def anova(fit: LikelihoodModel, *others: LikelihoodModel, type: Any = 1, test: A
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     kind = {"I": 1, "II": 2, "III": 3}.get(type, type)
-    check_choice("type", kind, (1, 2, 3))
+    choose("type", kind, (1, 2, 3))
     if others and kind != 1:
         raise ModelError("type applies to the terms of one fit. Leave it out to compare fits.")
     if kind != 1:

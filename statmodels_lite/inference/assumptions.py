@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data.blocks import Block
-from ..errors import FitError, check_choice
+from ..errors import FitError, choose
 from ..estimation.decomposition import Decomposition, decompose
 from ..estimation.regression import Regression
 from ..numerics import triangular
@@ -50,7 +50,7 @@ def dwtest(fit: Regression, alternative: str = "greater") -> Test:
     DW = 0.85774, p-value < 2.2e-16
     alternative hypothesis: true autocorrelation is greater than 0
     """
-    check_choice("alternative", alternative, _ALTERNATIVES)
+    choose("alternative", alternative, _ALTERNATIVES)
     fit.rows.in_memory("dwtest", "Test a stretch of rows that fits in memory.")
     _check_residuals(fit)
     n, rank = fit.count, fit.rank

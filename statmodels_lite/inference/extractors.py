@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.blocks import Block
-from ..errors import DataError, ModelError, check_choice, listing
+from ..errors import DataError, ModelError, choose, listing
 from ..estimation.records import LikelihoodModel, Model
 from ..estimation.regression import Regression
 from ..numerics.arrays import Floats
@@ -69,7 +69,7 @@ def residuals(fit: Regression, type: str | None = None) -> Any:
     dtype: float64
     """
     kind = type or ("response" if fit.is_linear else "deviance")
-    check_choice("type", kind, ("deviance", "pearson", "working", "response", "partial"))
+    choose("type", kind, ("deviance", "pearson", "working", "response", "partial"))
     if kind == "partial":
         return predict(fit, type="terms").add(residuals(fit, "working"), axis=0)
 

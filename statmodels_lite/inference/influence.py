@@ -8,7 +8,7 @@ import numpy as np
 from ..data.blocks import Block
 from ..data.chunks import Chunk
 from ..data.survey import Flagged
-from ..errors import check_choice, warn
+from ..errors import choose, warn
 from ..estimation.regression import Regression
 from ..formula.evaluate import LEARNERS
 from ..formula.syntax import functions_in
@@ -130,7 +130,7 @@ def rstandard(fit: Regression, type: str = "pearson") -> Any:
         ),
         "predictive": lambda d: d.working.pearson / d.slack,
     }
-    check_choice("type", type, measures)
+    choose("type", type, measures)
     return by_deletion(fit, measures[type])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..errors import FitError, ModelError, check_choice, listing, suggestion, warn
+from ..errors import FitError, ModelError, choose, listing, suggestion, warn
 from ..estimation.regression import Regression
 from ..numerics import newton
 from ..numerics.arrays import Floats
@@ -44,7 +44,7 @@ def confint(
     balance       0.005297   0.006206
     studentYes   -1.007772  -0.429071
     """
-    check_choice("method", method, (None, "profile", "wald"))
+    choose("method", method, (None, "profile", "wald"))
     names = fit.design.names
     wanted = [parm] if isinstance(parm, str) else parm
     for name in set(wanted or ()).difference(names):

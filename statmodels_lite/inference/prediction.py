@@ -12,7 +12,7 @@ from ..data.further import new_rows, with_variables
 from ..data.request import argument
 from ..data.rows import Rows
 from ..data.survey import Flagged
-from ..errors import ModelError, check_choice, check_level, warn
+from ..errors import ModelError, check_level, choose, warn
 from ..estimation.decomposition import Decomposition
 from ..estimation.records import Model
 from ..estimation.regression import Regression
@@ -93,8 +93,8 @@ def predict(
     0  23.622058  15.273371  31.970745
     1  21.162309  12.758621  29.565997
     """
-    check_choice("type", type, (None, "link", "response", "terms"))
-    check_choice("interval", interval, (None, "none", "confidence", "prediction"))
+    choose("type", type, (None, "link", "response", "terms"))
+    choose("interval", interval, (None, "none", "confidence", "prediction"))
     check_level(level)
     rows, link = rows_for(fit, newdata), fit.family.functions
     has_interval, is_mapped = interval not in (None, "none"), type == "response"

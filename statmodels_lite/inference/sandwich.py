@@ -17,7 +17,7 @@ from ..data.further import with_variables
 from ..data.request import argument
 from ..data.rows import Rows
 from ..data.survey import Flagged
-from ..errors import DataError, FitError, ModelError, check_choice
+from ..errors import DataError, FitError, ModelError, choose
 from ..estimation.regression import Regression
 from ..formula.syntax import Call, Chain, Expression
 from ..numerics.arrays import Floats
@@ -61,7 +61,7 @@ def vcov_hc(fit: Regression, type: str = "HC3") -> pd.DataFrame:
     weight         -0.000195   -0.000005  2.357588e-07
     """
     kind = "HC0" if type == "HC" else str(type).upper()
-    check_choice("type", kind, ("HC0", "HC1", *_POWERS))
+    choose("type", kind, ("HC0", "HC1", *_POWERS))
 
     def meat(block: Block) -> tuple[Any, Flagged | None]:
         if kind not in _POWERS:
@@ -142,7 +142,7 @@ def vcov_cl(fit: Regression, cluster: Any, type: str | None = None) -> pd.DataFr
     weight         -0.000865 -2.959307e-07  2.388645e-07
     """
     kind = type or ("HC1" if fit.is_linear else "HC0")
-    check_choice("type", kind, ("HC0", "HC1"))
+    choose("type", kind, ("HC0", "HC1"))
     ways, arrays = _cluster_variables(cluster)
     crossings = [c for size in range(len(ways)) for c in itertools.combinations(ways, size + 1)]
     wanted: dict[str, Expression] = {

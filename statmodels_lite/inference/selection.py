@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.design import Categories
-from ..errors import DataError, FitError, FormulaError, check_choice, listing
+from ..errors import DataError, FitError, FormulaError, choose, listing
 from ..estimation.records import LikelihoodModel, Model, Submodel
 from ..estimation.regression import Regression
 from ..formula.syntax import Expression
@@ -253,10 +253,10 @@ def step(
     1  - acceleration  1.0  7.358417        385  4259.570947  949.179456
     """
     direction = direction or ("backward" if scope is None else "both")
-    check_choice("direction", direction, ("both", "backward", "forward"))
+    choose("direction", direction, ("both", "backward", "forward"))
     bounds = scope if isinstance(scope, Mapping) else {"upper": scope}
     for key in bounds:
-        check_choice("A key of scope", key, ("lower", "upper"))
+        choose("A key of scope", key, ("lower", "upper"))
     if not np.isfinite(criterion := _criterion(fit, k)):
         raise FitError("This fit has no finite AIC, so step cannot rank models. Use drop1.")
     upper = _scope(fit, bounds.get("upper") or fit)

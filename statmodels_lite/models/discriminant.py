@@ -11,7 +11,7 @@ from ..data.blocks import Block
 from ..data.prepare import prepare
 from ..data.request import Request
 from ..data.rows import Rows, Shape
-from ..errors import DataError, check_choice
+from ..errors import DataError, choose
 from ..estimation.discriminant import NormalClasses
 from ..estimation.moments import Moments, with_dense_columns
 from ..estimation.outcome import check_classes
@@ -56,7 +56,7 @@ class DiscriminantFit(NormalClasses, WithPriors, Fit):
 
     @classmethod
     def estimate(cls, request: Request, **options: Any) -> Self:
-        check_choice("method", options["method"], ("moment", "mle"))
+        choose("method", options["method"], ("moment", "mle"))
         rows = with_dense_columns(prepare(request, classes=True))
         classes, width = check_classes(rows.design), rows.design.layout.width - 1
         moments = Moments.of(rows)

@@ -10,7 +10,7 @@ import pandas as pd
 from ..data.blocks import Block
 from ..data.prepare import prepare
 from ..data.request import Request
-from ..errors import DataError, check_choice
+from ..errors import DataError, choose
 from ..estimation.multinomial import MultinomialEstimates, log_odds, multinomial
 from ..estimation.outcome import check_classes, check_outcome
 from ..estimation.records import LikelihoodModel, Submodel
@@ -159,7 +159,7 @@ class MultinomialFit(LikelihoodModel, Classifier, Fit):
 
     def predict(self, newdata: Any = None, type: str = "class") -> Any:
         """Each row's class, or with `type="probs"` the probability of every class."""
-        check_choice("type", type, ("class", "probs"))
+        choose("type", type, ("class", "probs"))
         return self.classify(newdata) if type == "class" else self.predict_proba(newdata)
 
     def tidy(

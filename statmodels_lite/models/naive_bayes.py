@@ -11,7 +11,7 @@ from ..data.blocks import Block
 from ..data.design import Categories
 from ..data.prepare import prepare
 from ..data.request import Request
-from ..errors import FormulaError, ModelError, check_choice
+from ..errors import FormulaError, ModelError, choose
 from ..estimation.discriminant import squared_distances
 from ..estimation.moments import Moments, with_dense_columns
 from ..estimation.outcome import check_classes
@@ -113,7 +113,7 @@ class NaiveBayesFit(WithPriors, Fit):
 
     def predict(self, newdata: Any = None, type: str = "class") -> Any:
         """Each row's class, or with `type="raw"` the probability of every class."""
-        check_choice("type", type, ("class", "raw"))
+        choose("type", type, ("class", "raw"))
         return self.classify(newdata) if type == "class" else self.predict_proba(newdata)
 
     def _parts(self) -> Iterable[Part]:

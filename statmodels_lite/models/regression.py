@@ -9,7 +9,7 @@ import numpy as np
 from ..data.blocks import Block
 from ..data.prepare import prepare
 from ..data.request import Request
-from ..errors import ModelError, check_choice, listing
+from ..errors import ModelError, choose, listing
 from ..estimation.firth import firth
 from ..estimation.irls import Control, irls
 from ..estimation.least_squares import Estimates, least_squares
@@ -204,7 +204,7 @@ class GeneralizedFit(RegressionFit, Classifier):
 
     @classmethod
     def estimate(cls, request: Request, **options: Any) -> Self:
-        check_choice("method", options["method"], ("mle", "firth"))
+        choose("method", options["method"], ("mle", "firth"))
         if not (options["epsilon"] > 0 and options["maxit"] >= 1):
             raise ModelError("epsilon must be positive, and maxit at least 1.")
         family = None if options["family"] is None else as_family(options["family"])

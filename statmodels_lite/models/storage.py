@@ -15,7 +15,8 @@ import pandas as pd
 
 from ..data.design import Categories, Design
 from ..data.layout import Measures, TermColumns
-from ..data.recipe import OwnFunction, Recipe
+from ..data.own_functions import OwnFunction
+from ..data.recipe import Recipe
 from ..data.rows import Rows
 from ..data.schema import ColumnType
 from ..errors import ModelError

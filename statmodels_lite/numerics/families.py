@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
-from ..errors import ModelError, check_choice, listing, suggestion
+from ..errors import ModelError, choose, listing, suggestion
 from .arrays import Floats
 from .links import LINKS, Link
 
@@ -102,7 +102,7 @@ class Family:
     def __call__(self, link: str | None = None) -> "Family":
         if link is None:
             return self
-        check_choice(f"The link of the {self.family} family", link, self.distribution.links)
+        link = choose(f"The link of the {self.family} family", link, self.distribution.links)
         return Family(self.family, link)
 
     def __repr__(self) -> str:

@@ -13,11 +13,16 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from ..errors import ModelError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREADS = int(os.environ.get("STATMODELS_LITE_THREADS", min(_CORES, 16)))
+_ASKED = os.environ.get("STATMODELS_LITE_THREADS", "").strip() or "0"
+if not _ASKED.isdecimal():
+    raise ModelError(f"STATMODELS_LITE_THREADS must be a whole number, not {_ASKED!r}.")
+THREADS = int(_ASKED) or min(_CORES, 16)
 
 _local = threading.local()
 _blas_lock = threading.Lock()
@@ -99,7 +104,11 @@ def each(
             return function(item)
 
     with one_blas_thread():
-        return list(_pool(THREADS, os.getpid()).map(work, items))
+        try:
+            results: Iterable[Result] = _pool(THREADS, os.getpid()).map(work, items)
+        except RuntimeError:  # A pool takes no work once the main thread has ended.
+            results = map(work, items)
+        return list(results)
 
 
 def slices(start: int, stop: int, most: int) -> list[slice]:

@@ -1,5 +1,6 @@
 """A progress bar that appears only when work runs long."""
 
+import sys
 from typing import Any
 
 DELAY_SECONDS = 2.0
@@ -8,4 +9,6 @@ DELAY_SECONDS = 2.0
 def progress_bar(description: str, total: int | None) -> Any:
     from tqdm import tqdm  # Most programs never need it.
 
-    return tqdm(desc=description, total=total, delay=DELAY_SECONDS, leave=False)
+    return tqdm(
+        desc=description, total=total, delay=DELAY_SECONDS, leave=False, disable=sys.stderr is None
+    )

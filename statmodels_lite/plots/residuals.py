@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..data.blocks import Block
-from ..errors import ModelError, check_choice, suggestion
+from ..errors import ModelError, choose, suggestion
 from ..estimation.regression import Regression
 from ..inference.extractors import deviance_residuals
 from ..inference.influence import Deletion
@@ -197,7 +197,7 @@ def plot(fit: Regression, which: Any = (1, 2, 3, 5), ax: Any = None) -> Any:
     """
     chosen = [which] if np.isscalar(which) else list(which)
     for panel in chosen:
-        check_choice("which", panel, _PANELS)
+        choose("which", panel, _PANELS)
     rows = _Rows(fit)
     result, axes = _axes_for(len(chosen), ax)
     for panel, axis in zip(chosen, axes):

@@ -95,7 +95,7 @@ MODELS = {
     "stepped": 'step(lm("y ~ x + z + g + k + w", d))',
     "trials": 'glm("cbind(wins, losses) ~ x + band", d, binomial("probit"))',
     "gamma": """glm("y ~ day + g", d, gamma("log"), weights="w")""",
-    "separated": 'glm("I(binary * (g != \'c\')) ~ x + g", d, binomial)',
+    "separated": "glm(\"I(binary * (g != 'c')) ~ x + g\", d, binomial)",
     "firth_dates": 'glm("ok ~ date + band", d, method="firth")',
     "multinom_weights": 'multinom("w ~ day + band", d, weights="k")',
     "lda_dummies": 'lda("binary ~ x + g + day", d)',

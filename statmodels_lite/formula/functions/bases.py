@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,21 @@ from ...numerics.arrays import Floats
 from ..learning import Memory
 from ..limits import MAX_COLUMNS, MAX_DEGREE
 from ..operators import check_lengths
-from ..values import Matrix, Value, length, numbers, scalar, whole
+from ..times import counted_like
+from ..values import Matrix, Value, is_missing, length, numbers, scalar, whole
 
 _MOST_SPLINE_COLUMNS = 1000
+
+SplineMaker = Callable[[Floats, Floats, int], Any]
 
 
 def _numbered(columns: Any) -> Matrix:
     return Matrix(tuple(columns), tuple(str(i + 1) for i in range(len(columns))))
+
+
+def _sketch(x: Value, width: int) -> Matrix:
+    """One column, with the gaps of the basis, under the names of all."""
+    return Matrix((np.where(is_missing(x), np.nan, 0),), tuple(str(i + 1) for i in range(width)))
 
 
 def _orthogonal(memory: Memory, x: Floats, degree: int) -> list[Floats]:
@@ -71,6 +80,8 @@ def poly(
     variables = [*x.columns, *more] if isinstance(x, Matrix) else [x, *more]
     if len(variables) > MAX_DEGREE or math.comb(order + len(variables), order) > MAX_COLUMNS:
         raise FormulaError(f"the polynomial has too many columns: the limit is {MAX_COLUMNS:,}.")
+    if memory.is_sketch:
+        return _sketch(x, math.comb(order + len(variables), order) - 1)
     bases = [
         [v**k for k in range(1, order + 1)] if scalar(raw) else _orthogonal(memory, v, order)
         for v in map(numbers, variables)
@@ -92,7 +103,7 @@ def _knots(
     low, high = ends
     if knots is None:
         inside = np.where((x >= low) & (x <= high), x, np.nan)
-        interior = memory.quantiles(inside, np.linspace(0, 1, max(count, 0) + 2)[1:-1]).copy()
+        interior = memory.quantiles(inside, np.linspace(0, 1, count + 2)[1:-1]).copy()
         # R moves a knot that falls on the boundary an eighth of the way to the next one.
         for end, nearest in ((low, np.min), (high, np.max)):
             if (tied := interior == end).any():
@@ -106,10 +117,23 @@ def _knots(
     return np.sort(np.concatenate([np.repeat(ends, degree + 1), interior])), low, high
 
 
-def _spline(knots: Floats, coefficients: Floats, degree: int) -> Any:
+def bare_spline(knots: Floats, coefficients: Floats, degree: int) -> Any:
     from scipy.interpolate import BSpline  # Slow to import, and seldom needed.
 
     return BSpline(knots, coefficients, degree)
+
+
+def _spline(knots: Floats, coefficients: Floats, degree: int) -> Any:
+    """A knot on the boundary leaves an end piece of no length, where scipy would give zeros."""
+    while knots[-degree - 2] == knots[-degree - 1]:
+        knots, coefficients = knots[:-1], coefficients[:-1]
+    while knots[degree] == knots[degree + 1]:
+        knots, coefficients = knots[1:], coefficients[1:]
+    return bare_spline(knots, coefficients, degree)
+
+
+def _in_units_of(x: Value, *arguments: Any) -> list[Any]:
+    return [None if given is None else counted_like(x, given) for given in arguments]
 
 
 def _tabulated(function: Callable[[Floats], Floats], x: Floats, width: int) -> Matrix:
@@ -123,6 +147,7 @@ def _tabulated(function: Callable[[Floats], Floats], x: Floats, width: int) -> M
 
 
 def bs(
+    spline_of: SplineMaker,
     memory: Memory,
     x: Value,
     df: Any = None,
@@ -134,16 +159,19 @@ def bs(
     values, order = numbers(x), whole(degree, "degree", 1, MAX_DEGREE)
     skipped = 0 if scalar(intercept) else 1
     wanted = 0 if df is None else whole(df, "df", 1, _MOST_SPLINE_COLUMNS)
-    sequence, low, high = _knots(
-        memory, values, wanted - order - 1 + skipped, knots, boundary_knots, order
-    )
+    knots, boundary = _in_units_of(x, knots, boundary_knots)
+    count = max(wanted - order - 1 + skipped, 0) if knots is None else len(knots)
+    if memory.is_sketch:
+        return _sketch(x, count + order + 1 - skipped)
+    sequence, low, high = _knots(memory, values, count, knots, boundary, order)
     if ((values < low) | (values > high)).any():
         warn(f"bs is extrapolated beyond its boundary knots, {low:g} and {high:g}.")
     basis = np.eye(len(sequence) - order - 1)[:, skipped:]
-    return _tabulated(_spline(sequence, basis, order), values, basis.shape[1])
+    return _tabulated(spline_of(sequence, basis, order), values, basis.shape[1])
 
 
 def ns(
+    spline_of: SplineMaker,
     memory: Memory,
     x: Value,
     df: Any = None,
@@ -153,12 +181,16 @@ def ns(
 ) -> Value:
     values, skipped = numbers(x), 0 if scalar(intercept) else 1
     wanted = 0 if df is None else whole(df, "df", 1, _MOST_SPLINE_COLUMNS)
-    sequence, low, high = _knots(memory, values, wanted - 2 + skipped, knots, boundary_knots, 3)
+    knots, boundary = _in_units_of(x, knots, boundary_knots)
+    count = max(wanted - 2 + skipped, 0) if knots is None else len(knots)
+    if memory.is_sketch:
+        return _sketch(x, count + 2 - skipped)
+    sequence, low, high = _knots(memory, values, count, knots, boundary, 3)
     basis = np.eye(len(sequence) - 4)[:, skipped:]
     # Keep the combinations that have no curvature at either end, and go on straight from there.
-    curvature = _spline(sequence, basis, 3)([low, high], nu=2)
+    curvature = spline_of(sequence, basis, 3)([low, high], nu=2)
     natural = basis @ np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
-    spline = _spline(sequence, natural, 3)
+    spline = spline_of(sequence, natural, 3)
 
     def extended(points: Floats) -> Floats:
         inside = np.clip(points, low, high)
@@ -169,4 +201,9 @@ def ns(
     return _tabulated(extended, values, natural.shape[1])
 
 
-FUNCTIONS: dict[str, Callable[..., Value]] = {"poly": poly, "polym": poly, "bs": bs, "ns": ns}
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "poly": poly,
+    "polym": poly,
+    "bs": partial(bs, _spline),
+    "ns": partial(ns, _spline),
+}

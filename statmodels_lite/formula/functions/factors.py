@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,16 @@ import pandas as pd
 from ...errors import DataError, FormulaError, quoted
 from ...numerics.arrays import Floats, Ints
 from ..contrasts import CONTRASTS, contrast_coding
-from ..learning import Distinct, Memory
-from ..limits import MAX_COLUMNS, MAX_SEQUENCE
+from ..learning import Distinct, Least, Memory, Ranked
+from ..limits import MAX_COLUMNS, MAX_CONTRASTS, MAX_SEQUENCE
 from ..operators import check_lengths
+from ..times import counted_like, like
 from ..values import (
     Factor,
+    Instant,
     Logical,
     Matrix,
+    Temporal,
     Value,
     as_labels,
     distinct,
@@ -31,8 +35,6 @@ from ..values import (
     texts,
     whole,
 )
-
-_MOST_CONTRASTS = 2_000
 
 
 def as_factor(memory: Memory, x: Value) -> Factor:
@@ -71,7 +73,9 @@ def factor(
     if levels is None:
         result = _without_unused(memory, x) if isinstance(x, Factor) else as_factor(memory, x)
     else:
-        if not isinstance(x, Factor | Logical) and not isinstance(levels, Factor):
+        if isinstance(x, Temporal):
+            levels = like(x, counted_like(x, levels))
+        elif not isinstance(x, Factor | Logical) and not isinstance(levels, Factor):
             x = numbers(x)  # so that both are written alike
         if len(set(wanted := texts(levels))) < len(wanted):
             raise FormulaError("the levels repeat.")
@@ -114,91 +118,111 @@ def relevel(memory: Memory, x: Value, ref: Value) -> Factor:
 
 
 def interaction(
-    memory: Memory, x: Value, *more: Value, drop: Any = True, sep: Any = None
+    memory: Memory, x: Value, *more: Value, drop: Any = False, sep: Any = None
 ) -> Factor:
     check_lengths(x, *more)
     factors = [as_factor(memory, value) for value in (x, *more)]
-    if math.prod(len(part.levels) for part in factors) > MAX_SEQUENCE:
-        raise FormulaError(f"the levels have more than {MAX_SEQUENCE:,} combinations.")
-    codes: Ints = np.zeros(1, np.intp)
-    for part in reversed(factors):
-        codes = np.where((codes < 0) | (part.codes < 0), -1, codes * len(part.levels) + part.codes)
     joint = "." if sep is None else texts(sep)[0]
-    combinations = itertools.product(*(part.levels for part in reversed(factors)))
-    labels = [joint.join(reversed(combination)) for combination in combinations]
-    if len(set(labels)) < len(labels):
-        raise DataError('different combinations get the same label. Add sep = "_".')
-    return Factor(codes, tuple(labels))
+    sizes = [len(part.levels) for part in factors]
+    if math.prod(sizes) >= 2**63:
+        raise FormulaError("the levels have too many combinations to number.")
+    cells: Ints = np.zeros(1, np.intp)
+    for part in reversed(factors):
+        cells = np.where((cells < 0) | (part.codes < 0), -1, cells * len(part.levels) + part.codes)
+
+    def labels_of(wanted: Ints) -> list[str]:
+        codes = np.unravel_index(wanted, sizes, order="F")
+        parts = ([part.levels[i] for i in own.tolist()] for part, own in zip(factors, codes))
+        labels = [joint.join(combination) for combination in zip(*parts)]
+        if len(set(labels)) < len(labels):
+            raise DataError('different combinations get the same label. Add sep = "_".')
+        return labels
+
+    if not scalar(drop) and math.prod(sizes) <= MAX_SEQUENCE:
+        return Factor(cells, tuple(labels_of(np.arange(math.prod(sizes)))))
+    codes, here = pd.factorize(cells, sort=True)
+    is_gap = int(len(here) > 0 and here[0] < 0)
+    found = Factor(codes - is_gap, tuple(labels_of(here[is_gap:])))
+    known = memory.recall(lambda: Ranked(dict(zip(found.levels, here[is_gap:].tolist()))))
+    return found.led_by(sorted(known.ranks, key=known.ranks.__getitem__))
 
 
-def _break_labels(breaks: Floats, digits: int) -> list[str]:
+def _break_labels(breaks: Floats, digits: int, pads_infinity: bool) -> list[str]:
     for shown in range(digits, max(digits, 17) + 1):
         labels = [f"{edge + 0.0:.{shown}g}".replace("inf", "Inf") for edge in breaks]
         if len(set(labels)) == len(labels):
             break
-    return [" Inf" if label == "Inf" else label for label in labels]
+    pads_infinity |= labels[0] == "-Inf"  # R writes the two infinities equally wide.
+    return [" Inf" if label == "Inf" and pads_infinity else label for label in labels]
 
 
 def cut(
+    pads_infinity: bool,
     memory: Memory,
     x: Value,
     breaks: Value,
     labels: Any = None,
     include_lowest: Any = False,
-    right: Any = True,
+    right: Any = None,
     dig_lab: Any = 3,
     ordered_result: Any = False,
 ) -> Value:
-    values, edges = numbers(x), np.sort(numbers(breaks))
-    if length(breaks) == 1:
+    values, edges = numbers(x), np.sort(counted_like(x, breaks))
+    if len(edges) == 1:
         low, high = memory.range(values)
         edges = np.linspace(low, high, whole(breaks, "breaks", 2, MAX_COLUMNS) + 1)
         edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
     if not (np.diff(edges) > 0).all():
         raise DataError("the breaks are not all different.")
-    closed_right, count = bool(scalar(right)), len(edges) - 1
+    closed_right = not isinstance(x, Instant) if right is None else bool(scalar(right))
+    count, outer = len(edges) - 1, 0 if closed_right else -1
     codes = np.searchsorted(edges, values, side="left" if closed_right else "right") - 1
     codes[codes == count] = -1
-    ends = _break_labels(edges, whole(dig_lab, "dig.lab", 1, 22))
-    names = [f"({a},{b}]" if closed_right else f"[{a},{b})" for a, b in itertools.pairwise(ends)]
     if scalar(include_lowest):
-        end = 0 if closed_right else -1
-        codes[values == edges[end]] = end % count
-        names[end] = f"[{names[end][1:-1]}]"
+        codes[values == edges[outer]] = outer % count
     if isinstance(labels, Logical):
         return np.where(codes < 0, np.nan, codes + 1.0)
-    if labels is not None and len(names := texts(labels)) != count:
-        raise FormulaError(f"{len(names)} labels are given for {count} intervals.")
+    if labels is not None:
+        if len(names := texts(labels)) != count:
+            raise FormulaError(f"{len(names)} labels are given for {count} intervals.")
+    elif isinstance(x, Instant):
+        starts = _earliest(memory, values, codes, edges) if length(breaks) == 1 else edges[:-1]
+        names = labels_like(x, starts)
+    else:
+        ends = _break_labels(edges, whole(dig_lab, "dig.lab", 1, 22), pads_infinity)
+        pairs = itertools.pairwise(ends)
+        names = [f"({a},{b}]" if closed_right else f"[{a},{b})" for a, b in pairs]
+        if scalar(include_lowest):
+            names[outer] = f"[{names[outer][1:-1]}]"
     return relabelled(codes, names, bool(scalar(ordered_result)))
 
 
+def _earliest(memory: Memory, values: Floats, codes: Ints, edges: Floats) -> Floats:
+    """The first training value of each interval, or its edge if it had none."""
+
+    def compute() -> Least:
+        least = np.full(len(edges) - 1, np.inf)
+        np.minimum.at(least, codes[codes >= 0], values[codes >= 0])
+        return Least(least)
+
+    least = memory.recall(compute).values
+    return np.where(least < np.inf, least, edges[:-1])
+
+
 def with_contrasts(memory: Memory, object: Value, contr: Any = None, *, base: Any = None) -> Factor:
-    contrast: Any = None
+    contrast: Any = contr
     if base is not None:
         contrast = whole(base, "base", 1, MAX_COLUMNS) - 1
     elif isinstance(contr, Factor):
         contrast = texts(contr)[0]
-    elif contr is not None:
-        contrast = _completed(
-            contr if isinstance(contr, Matrix) else Matrix((numbers(contr),), ("1",))
-        )
+    elif not isinstance(contr, Matrix | None):
+        contrast = Matrix((numbers(contr),), ("1",))
     return replace(as_factor(memory, object), contrast=contrast)
-
-
-def _completed(given: Matrix) -> Matrix:
-    """Too few contrasts are completed by orthogonal ones, as R's `C` does."""
-    count, spanned = len(given.columns), np.column_stack([np.ones(length(given)), *given.columns])
-    if len(spanned) > _MOST_CONTRASTS or not np.isfinite(spanned).all():
-        raise FormulaError("the contrasts need one finite number for each level.")
-    others = np.linalg.qr(spanned, mode="complete")[0].T[count + 1 :]
-    return Matrix(
-        (*given.columns, *others), (*given.names, *map(str, range(count + 1, len(spanned))))
-    )
 
 
 def _contrasts_of_size(name: str) -> Callable[..., Value]:
     def contrasts(n: Value, base: Any = None) -> Value:
-        levels = [str(i + 1) for i in range(whole(n, "n", 2, _MOST_CONTRASTS))]
+        levels = [str(i + 1) for i in range(whole(n, "n", 2, MAX_CONTRASTS))]
         chosen = name if base is None else whole(base, "base", 1, len(levels)) - 1
         coding = contrast_coding("the factor", levels, chosen)
         return Matrix(tuple(coding.columns), coding.names)
@@ -226,7 +250,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "as.ordered": lambda memory, x: ordered(memory, x),
     "relevel": relevel,
     "interaction": interaction,
-    "cut": cut,
+    "cut": partial(cut, False),
     "C": with_contrasts,
     **{f"contr.{name}": _contrasts_of_size(name) for name in CONTRASTS},
     ".cluster": cluster_codes,

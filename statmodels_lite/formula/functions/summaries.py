@@ -8,7 +8,8 @@ import numpy as np
 from ...errors import DataError, FormulaError
 from ...numerics.arrays import Floats
 from ..learning import Memory
-from ..values import Instant, Logical, Value, length, numbers, scalar
+from ..times import counted_like, in_one_unit, like
+from ..values import Duration, Logical, Temporal, Value, length, numbers, scalar, take
 
 
 def _checked(memory: Memory, x: Value, na_rm: Any) -> Floats:
@@ -24,11 +25,6 @@ def _checked(memory: Memory, x: Value, na_rm: Any) -> Floats:
     return values
 
 
-def _like(x: Value, statistic: Any) -> Value:
-    values = np.atleast_1d(np.asarray(statistic, dtype=float))
-    return Instant(values, x.seconds_per_unit) if isinstance(x, Instant) else values
-
-
 def root_mean_square(memory: Memory, x: Floats) -> float:
     """With n - 1 for the divisor, and safe from overflow in any units."""
     unit = np.ldexp(1.0, np.frexp(memory.range(np.abs(x))[1])[1])
@@ -36,31 +32,37 @@ def root_mean_square(memory: Memory, x: Floats) -> float:
 
 
 def mean(memory: Memory, x: Value, *, na_rm: Any = False) -> Value:
-    return _like(x, memory.mean(_checked(memory, x, na_rm)))
+    return like(x, memory.mean(_checked(memory, x, na_rm)))
 
 
 def total(memory: Memory, x: Value, *, na_rm: Any = False) -> Value:
     values = _checked(memory, x, na_rm)
-    return np.array([memory.recall(lambda: np.nansum(values))])
+    return like(x if isinstance(x, Duration) else None, memory.recall(lambda: np.nansum(values)))
 
 
-def sd(memory: Memory, x: Value, na_rm: Any = False) -> Floats:
+def _spread_of(x: Value, spread: Any) -> Value:
+    """That of dates or times is a duration, so that a difference divided by it has no unit."""
+    values = np.atleast_1d(spread)
+    return Duration(values, x.seconds_per_unit) if isinstance(x, Temporal) else values
+
+
+def sd(memory: Memory, x: Value, na_rm: Any = False) -> Value:
     values = _checked(memory, x, na_rm)
-    return np.array([root_mean_square(memory, values - memory.mean(values))])
+    return _spread_of(x, root_mean_square(memory, values - memory.mean(values)))
 
 
 def var(memory: Memory, x: Value, *, na_rm: Any = False) -> Value:
-    return sd(memory, x, na_rm) ** 2
+    return numbers(sd(memory, x, na_rm)) ** 2
 
 
 def range_(memory: Memory, x: Value, *more: Value, na_rm: Any = False) -> Value:
-    values = np.concatenate([_checked(memory, part, na_rm) for part in (x, *more)])
-    return _like(x, memory.range(values))
+    parts, model = in_one_unit([x, *more])
+    return like(model, memory.range(np.concatenate([_checked(memory, p, na_rm) for p in parts])))
 
 
 def _end_of_range(end: int) -> Callable[..., Value]:
     def extreme(memory: Memory, x: Value, *more: Value, na_rm: Any = False) -> Value:
-        return _like(x, numbers(range_(memory, x, *more, na_rm=na_rm))[end])
+        return take(range_(memory, x, *more, na_rm=na_rm), [end])
 
     return extreme
 
@@ -75,18 +77,18 @@ def quantile(
     probabilities = numbers(probs)
     if not ((probabilities >= 0) & (probabilities <= 1)).all():
         raise FormulaError("probs must lie between 0 and 1.")
-    return _like(x, memory.quantiles(_checked(memory, x, na_rm), probabilities))
+    return like(x, memory.quantiles(_checked(memory, x, na_rm), probabilities))
 
 
 def iqr(memory: Memory, x: Value, na_rm: Any = False) -> Value:
-    return np.diff(numbers(quantile(memory, x, (0.25, 0.75), na_rm)))
+    return _spread_of(x, np.diff(numbers(quantile(memory, x, (0.25, 0.75), na_rm))))
 
 
 def scale(memory: Memory, x: Value, center: Any = None, scale: Any = None) -> Value:
     def given(argument: Any, learn: Callable[[], float], neutral: float) -> float:
         if argument is None or isinstance(argument, Logical):
             return learn() if argument is None or scalar(argument) else neutral
-        return scalar(argument)
+        return scalar(counted_like(x, argument))
 
     values = numbers(x)
     centred = values - given(center, lambda: memory.mean(values), 0)

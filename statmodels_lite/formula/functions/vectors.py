@@ -1,6 +1,7 @@
 """Functions that work row by row, and those that build constants."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -10,11 +11,12 @@ from scipy import special
 
 from ...errors import DataError, FormulaError
 from ...numerics.arrays import Floats, Ints
+from .. import times
 from ..learning import Memory
 from ..limits import MAX_SEQUENCE
-from ..operators import check_lengths, in_units, sequence, truth
+from ..operators import check_count, check_lengths, sequence, truth
 from ..values import (
-    SECONDS_A_DAY,
+    Duration,
     Factor,
     Instant,
     Logical,
@@ -22,13 +24,15 @@ from ..values import (
     Value,
     as_labels,
     english_order,
+    is_date_text,
+    is_dressed_number,
     is_missing,
     length,
     numbers,
     read_number,
     relabelled,
     scalar,
-    texts,
+    take,
     whole,
 )
 
@@ -48,14 +52,19 @@ _MATHEMATICS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def _of_numbers(function: Callable[[Floats], Floats]) -> Callable[[Value], Value]:
-    return lambda x: function(numbers(x))
+_MEASUREMENT = re.compile(r"\s*[-+<>]?\s*[\d.,]*\d\s*[^\d\s]{1,8}\s*|\s*[<>]=?\s*[\d.,]+")
+_KEEP_UNITS = {"abs", "floor", "ceiling", "trunc"}
+
+
+def _of_numbers(name: str, function: Callable[[Floats], Floats]) -> Callable[[Value], Value]:
+    return lambda x: times.like(x if name in _KEEP_UNITS else None, function(numbers(x)))
 
 
 def _parallel(strict: np.ufunc, lenient: np.ufunc) -> Callable[..., Value]:
     def extreme(x: Value, *more: Value, na_rm: Any = False) -> Value:
         check_lengths(x, *more)
-        return reduce(lenient if scalar(na_rm) else strict, map(numbers, (x, *more)))
+        parts, model = times.in_one_unit([x, *more])
+        return times.like(model, reduce(lenient if scalar(na_rm) else strict, parts))
 
     return extreme
 
@@ -71,7 +80,7 @@ def round_(x: Value, digits: Any = 0) -> Value:
     floor = np.floor(values * scale)
     down, up = floor / scale, np.ceil(values * scale) / scale
     excess = (values - down) - (up - values)
-    return np.where((excess < 0) | ((excess == 0) & (floor % 2 == 0)), down, up)
+    return times.like(x, np.where((excess < 0) | ((excess == 0) & (floor % 2 == 0)), down, up))
 
 
 def _shared_codes(values: tuple[Value, ...]) -> tuple[list[Ints], tuple[str, ...]]:
@@ -88,31 +97,39 @@ def ifelse(test: Value, yes: Value, no: Value) -> Value:
         return Factor(
             np.where(np.isnan(choice), -1, np.where(choice, *codes)), levels, is_text=True
         )
-    result = np.where(np.isnan(choice), np.nan, np.where(choice, numbers(yes), numbers(no)))
-    return Logical(result) if isinstance(yes, Logical) and isinstance(no, Logical) else result
+    parts, model = times.in_one_unit([yes, no])
+    result = np.where(np.isnan(choice), np.nan, np.where(choice, *parts))
+    is_logical = isinstance(yes, Logical) and isinstance(no, Logical)
+    return Logical(result) if is_logical else times.like(model, result)
 
 
-def combine(first: Value, *more: Value) -> Value:
+def combine(rows: int, first: Value, *more: Value) -> Value:
     values = (first, *more)
-    if sum(map(length, values)) > MAX_SEQUENCE:
-        raise FormulaError(f"c() may hold at most {MAX_SEQUENCE:,} values.")
-    if any(isinstance(value, Factor) for value in values):
+    check_count(sum(map(length, values)), rows)
+    if any(isinstance(value, Factor) for value in values) and not isinstance(first, Instant):
         codes, levels = _shared_codes(values)
         return Factor(np.concatenate(codes), levels, is_text=True)
-    joined = np.concatenate([numbers(value) for value in values])
-    return Logical(joined) if all(isinstance(value, Logical) for value in values) else joined
+    parts, model = times.in_one_unit(values)
+    is_logical = all(isinstance(value, Logical) for value in values)
+    return (
+        Logical(np.concatenate(parts)) if is_logical else times.like(model, np.concatenate(parts))
+    )
 
 
-def seq(from_: Any = 1, to: Any = None, by: Any = None, length_out: Any = None) -> Value:
-    step = None if by is None else scalar(by)
+def seq(rows: int, from_: Any = 1, to: Any = None, by: Any = None, length_out: Any = None) -> Value:
+    model = times.finest([from_, to])
+    start, stop, step = (
+        None if part is None else scalar(times.counted_like(model, part))
+        for part in (from_, to, by)
+    )
+    assert start is not None
     if length_out is None:
-        return (
-            sequence(1, scalar(from_)) if to is None else sequence(scalar(from_), scalar(to), step)
-        )
-    count = whole(length_out, "length.out", 1, MAX_SEQUENCE)
-    if to is None:
-        return scalar(from_) + np.arange(count) * (1.0 if step is None else step)
-    return np.linspace(scalar(from_), scalar(to), count)
+        start, stop = (1, start) if stop is None else (start, stop)
+        return times.like(model, sequence(rows, start, stop, step))
+    count = whole(length_out, "length.out", 1, max(MAX_SEQUENCE, rows))
+    if stop is None:
+        return times.like(model, start + np.arange(count) * (1.0 if step is None else step))
+    return times.like(model, np.linspace(start, stop, count))
 
 
 def cbind(arguments: list[tuple[str, Value]]) -> Value:
@@ -123,16 +140,39 @@ def cbind(arguments: list[tuple[str, Value]]) -> Value:
     return Matrix(columns, names if any(names) else tuple(str(i + 1) for i in range(len(names))))
 
 
-def as_numeric(memory: Memory, x: Value) -> Floats:
+def as_numeric(memory: Memory, x: Value, *, units: Any = None) -> Floats:
+    if units is not None:
+        if not isinstance(x, Duration):
+            raise FormulaError("units applies only to a difference of dates or times.")
+        x = times.in_unit(x, times.named_unit(units))
+        memory.time_unit = x.seconds_per_unit
     if not isinstance(x, Factor):
         return numbers(x)
-    known = memory.recall(lambda: dict.fromkeys(x.levels))
-    # Text is read as numbers if any of it is one. Otherwise it is a factor, and gives its codes.
-    if x.is_text and not all(np.isnan(read_number(level)) for level in known):
+    known = memory.recall(lambda: _levels_to_count(x))
+    if x.is_text and (not known or _has_number(known)):
         return x.look_up([read_number(level) for level in x.levels], np.nan)
-    if x.codes.max(initial=-1) >= len(known):
-        raise DataError(f'the level "{x.levels[x.codes.max()]}" was not in the training data.')
-    return x.look_up(np.arange(1.0, len(x.levels) + 1), np.nan)
+    coded = x.with_levels(list(known))
+    if (unseen := (coded.codes < 0) & (x.codes >= 0)).any():
+        level = x.levels[x.codes[unseen.argmax()]]
+        raise DataError(f'the level "{level}" was not in the training data.')
+    return coded.look_up(np.arange(1.0, len(known) + 1), np.nan)
+
+
+def _has_number(levels: Iterable[str]) -> bool:
+    return not all(np.isnan(read_number(level)) for level in levels)
+
+
+def _levels_to_count(x: Factor) -> dict[str, None]:
+    """The levels whose codes are meant. Text that holds a number has none, and is read instead."""
+    for level in filter(lambda level: np.isnan(read_number(level)), x.levels):
+        if is_date_text(level):
+            raise DataError(f'"{level}" is a date as text. Convert it first, as with as.Date(x).')
+        if is_dressed_number(level) or (x.is_text and _MEASUREMENT.fullmatch(level)):
+            raise DataError(
+                f'"{level}" is not a plain number. Remove units, currency signs, percent signs '
+                "and separators first, and write the decimal mark as a point."
+            )
+    return {} if x.is_text and _has_number(x.levels) else dict.fromkeys(x.levels)
 
 
 def as_logical(x: Value) -> Value:
@@ -152,22 +192,14 @@ def substr(x: Value, start: Value, stop: Value) -> Value:
     return _edited(x, lambda text: text[max(int(scalar(start)), 1) - 1 : int(scalar(stop))])
 
 
-def as_date(x: Value) -> Value:
-    return Instant(np.floor(in_units(x, SECONDS_A_DAY)), SECONDS_A_DAY)
-
-
-def rep(x: Value, times: Any = 1, each: Any = 1) -> Value:
-    counts = [whole(count, "a count", 1, MAX_SEQUENCE) for count in (times, each)]
-    if length(x) * counts[0] * counts[1] > MAX_SEQUENCE:
-        raise FormulaError(f"rep() may give at most {MAX_SEQUENCE:,} values.")
-    repeated = np.tile(
-        np.repeat(texts(x) if isinstance(x, Factor) else numbers(x), counts[1]), counts[0]
-    )
-    return Factor.of_text(repeated.tolist()) if isinstance(x, Factor) else repeated
+def rep(rows: int, x: Value, times: Any = 1, each: Any = 1) -> Value:
+    counts = [whole(count, "a count", 1, max(MAX_SEQUENCE, rows)) for count in (times, each)]
+    check_count(length(x) * counts[0] * counts[1], rows)
+    return take(x, np.tile(np.repeat(np.arange(length(x)), counts[1]), counts[0]))
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {
-    **{name: _of_numbers(function) for name, function in _MATHEMATICS.items()},
+    **{name: _of_numbers(name, function) for name, function in _MATHEMATICS.items()},
     "I": lambda x: x,
     "log": log,
     "round": round_,
@@ -185,7 +217,8 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "as.integer": lambda memory, x: np.trunc(as_numeric(memory, x)),
     "as.logical": as_logical,
     "as.character": lambda x: _edited(x, str),
-    "as.Date": as_date,
+    "as.Date": times.as_date,
+    "difftime": times.difftime,
     "tolower": lambda x: _edited(x, str.lower),
     "toupper": lambda x: _edited(x, str.upper),
     "trimws": lambda x: _edited(x, str.strip),
