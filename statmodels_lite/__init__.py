@@ -1,7 +1,7 @@
 """Statistical models from R formulas, with R's numbers, names and printout."""
 
 from . import datasets
-from .errors import DataError, FitError, FormulaError, ModelError, ModelWarning
+from .errors import ArgumentError, DataError, FitError, FormulaError, ModelError, ModelWarning
 from .evaluation.bootstrap import boot
 from .evaluation.comparison import compare
 from .evaluation.cross_validation import cross_validate
@@ -10,6 +10,7 @@ from .models.discriminant import lda, qda
 from .models.generics import (
     add1,
     aic,
+    aicc,
     anova,
     augment,
     bic,
@@ -36,6 +37,7 @@ from .models.generics import (
     influence_measures,
     linear_hypothesis,
     log_lik,
+    lrtest,
     model_matrix,
     ncv_test,
     newey_west,
@@ -57,25 +59,32 @@ from .models.generics import (
     vcov_cl,
     vcov_hc,
     vif,
+    waldtest,
 )
-from .models.knn import knn
+from .models.glm import glm
+from .models.knn import knn, knn_reg
+from .models.linear import lm
 from .models.multinomial import multinom
 from .models.naive_bayes import naive_bayes
-from .models.regression import glm, lm
-from .models.storage import load
+from .models.negative_binomial import glm_nb
+from .models.ordinal import polr
 from .numerics.families import (
     binomial,
     gamma,
     gaussian,
     inverse_gaussian,
+    negative_binomial,
     poisson,
+    quasi,
     quasibinomial,
     quasipoisson,
 )
+from .storage.files import load
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ArgumentError",
     "DataError",
     "FitError",
     "FormulaError",
@@ -84,6 +93,7 @@ __all__ = [
     "RRandom",
     "add1",
     "aic",
+    "aicc",
     "anova",
     "augment",
     "bic",
@@ -114,26 +124,32 @@ __all__ = [
     "gaussian",
     "glance",
     "glm",
+    "glm_nb",
     "hatvalues",
     "influence_measures",
     "inverse_gaussian",
     "knn",
+    "knn_reg",
     "lda",
     "linear_hypothesis",
     "lm",
     "load",
     "log_lik",
+    "lrtest",
     "model_matrix",
     "multinom",
     "naive_bayes",
     "ncv_test",
+    "negative_binomial",
     "newey_west",
     "nobs",
     "outlier_test",
     "poisson",
+    "polr",
     "predict",
     "predict_proba",
     "qda",
+    "quasi",
     "quasibinomial",
     "quasipoisson",
     "resettest",
@@ -150,4 +166,5 @@ __all__ = [
     "vcov_cl",
     "vcov_hc",
     "vif",
+    "waldtest",
 ]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import statmodels_lite as sl
 from statmodels_lite import ModelWarning, glm, lm
-from statmodels_lite.data import rows
+from statmodels_lite.engine import rows
 from statmodels_lite.numerics import parallel
 
 from .conftest import close, read_mixed
@@ -65,9 +65,9 @@ def test_nists_wampler1_is_solved_exactly(copies):
 
 
 def test_a_well_conditioned_design_keeps_the_fast_route(d):
-    assert not lm("y ~ x + z + g", d).decomposition.is_delicate
+    assert not lm("y ~ x + z + g", d).factor.is_delicate
     with pytest.warns(ModelWarning):
-        assert not lm("y ~ x + z + I(x - z)", d).decomposition.is_delicate
+        assert not lm("y ~ x + z + I(x - z)", d).factor.is_delicate
 
 
 ANSWERS = {

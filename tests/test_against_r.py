@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import statmodels_lite as sl
-from statmodels_lite.data import prepare, rows
+from statmodels_lite.engine import prepare, rows
 
 from .conftest import close, read_mixed
 from .r.cases import CASES
@@ -36,7 +36,7 @@ def engine(request, monkeypatch):
     if request.param != "as_it_comes":
         monkeypatch.setattr(rows, "BLOCK_ROWS", (37, 37))
         monkeypatch.setattr(prepare, "_FEWEST_ROWS_FOR_CODES", 0)
-        monkeypatch.setattr("statmodels_lite.data.layout._FEWEST_CODED_COLUMNS", 1)
+        monkeypatch.setattr("statmodels_lite.engine.layout._FEWEST_CODED_COLUMNS", 1)
 
 
 @pytest.mark.filterwarnings("ignore::statmodels_lite.ModelWarning")

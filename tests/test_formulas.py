@@ -113,7 +113,7 @@ def test_any_column_name_works(name, d):
         ("v0 ~ I(v1 %in% 1:1e12)", "1,000,000 values"),
         ("v0 ~ bs(v1, df = 1e8)", "df"),
         ("v0 ~ cut(v1, 1e9)", "breaks"),
-        ("v0 ~ interaction(v1, v2, v3, v4)", "combinations"),
+        (f"v0 ~ interaction({', '.join(f'v{j}' for j in range(1, 13))})", "combinations"),
     ],
     ids=lambda text: text[:30],
 )

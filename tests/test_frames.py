@@ -156,7 +156,7 @@ def test_subset_takes_a_mask_positions_or_a_condition(d):
         (lambda d: lm("y ~ x", d, subset="1:9"), "positions"),
         (lambda d: lm("y ~ g", d, contrasts="contr.sum"), "dict"),
         (lambda d: lm("y ~ x", d).predict(d.iloc[0]), "one row"),
-        (lambda d: lm("y ~ x", d).confint("x"), "level"),
+        (lambda d: lm("y ~ x", d).confint(level="x"), "level"),
         (lambda d: sl.confusion_matrix(sl.lda("g ~ x", d).predict(), d.g), "class_"),
         (lambda d: lm("y ~ x", d[:0]), "no rows"),
         (lambda d: lm("y ~ x", d, weights="z"), "negative"),

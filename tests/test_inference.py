@@ -5,7 +5,7 @@ import pytest
 
 import statmodels_lite as sl
 from statmodels_lite import DataError, FitError, ModelWarning, anova, glm, lm
-from statmodels_lite.data.rows import Rows
+from statmodels_lite.engine.rows import Rows
 
 from .conftest import close
 

@@ -10,6 +10,7 @@ import statmodels_lite as sl
 from statmodels_lite import FitError, ModelError, glm, lm, load
 
 from .conftest import close
+from .saved import models as saved
 
 # Between them, these use every kind of record that a file can hold.
 MODELS = {
@@ -48,11 +49,22 @@ def test_a_loaded_model_predicts_to_the_bit_and_prints(name, d, tmp_path):
     assert (str(loaded), str(loaded.summary())) == (str(fit), str(fit.summary()))
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_version_1_files_open(name, d):
-    loaded, fit = load(Path(__file__).parent / "saved" / "v1" / f"{name}.json"), MODELS[name](d)
-    close(predictions(loaded, d), predictions(fit, d), 1e-6)
-    assert str(loaded.summary()) == str(fit.summary())
+ANSWERS = {
+    f"{path.parent.name}/{name}": answer
+    for path in sorted(saved.HERE.glob("v*/answers.json"))
+    for name, answer in json.loads(path.read_text("utf-8")).items()
+}
+
+
+@pytest.mark.filterwarnings("ignore::statmodels_lite.ModelWarning")
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_released_file_answers_as_it_did(name, tmp_path):
+    fit = load(saved.HERE / f"{name}.json", saved.FUNCTIONS)
+    fit.save(tmp_path / "again.json")
+    for each in (fit, load(tmp_path / "again.json", saved.FUNCTIONS)):
+        answers = saved.answers(each)
+        close(answers["predictions"], ANSWERS[name]["predictions"], 1e-9)
+        assert answers["printed"] == ANSWERS[name]["printed"]
 
 
 def test_a_file_holds_no_rows(d, tmp_path):
@@ -86,7 +98,7 @@ def test_a_python_function_is_given_again_on_loading(d, tmp_path):
         (lambda text: text[:-40], "damaged"),
         (lambda text: text.replace("90", "91"), "checksum"),
         (lambda text: "[]", "not a saved model"),
-        (lambda text: json.dumps(json.loads(text) | {"version": 2}), "newer"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 3}), "newer"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(spoil, words, d, tmp_path):

@@ -1,13 +1,16 @@
 """The ordinary bootstrap."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ..errors import ModelError
+from ..errors import DataError, FitError, check_number, warn
+from ..frames.in_memory import in_memory
 from ..numerics.arrays import Ints
 from ..numerics.progress import progress_bar
 from ..report import formats
@@ -17,18 +20,46 @@ from .r_random import RRandom, as_stream
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Printed):
-    """`t0` is the statistic of the data, and `t` has a row for each resample."""
+    """`t0` is the statistic of the data, and `t` has a row for each resample.
+
+    Where a resample gave no value, `t` is NaN. `left_out` counts those for each statistic.
+    """
 
     t0: pd.Series
     t: pd.DataFrame
 
     @property
+    def left_out(self) -> pd.Series:
+        return self.t.isna().sum()
+
+    @property
     def table(self) -> pd.DataFrame:
-        bias, errors = self.t.mean(skipna=False) - self.t0, self.t.std(skipna=False)
+        bias, errors = self.t.mean() - self.t0, self.t.std()
         return pd.DataFrame({"original": self.t0, "bias": bias, "std. error": errors})
 
     def _parts(self) -> Iterable[Part]:
-        return [f"Bootstrap statistics, from {len(self.t)} resamples:", formats.matrix(self.table)]
+        yield f"Bootstrap statistics, from {len(self.t)} resamples:"
+        yield formats.matrix(self.table)
+        if most := self.left_out.max():
+            yield f"Left out: up to {most} resamples that were undefined or had other labels."
+
+
+def _flattened(value: Any) -> pd.Series:
+    """As in R, a matrix is read down its columns."""
+    if isinstance(value, pd.DataFrame):
+        labels = [f"{row}:{column}" for column in value.columns for row in value.index]
+        return pd.Series(value.to_numpy(dtype=float).ravel("F"), labels)
+    if isinstance(value, pd.Series | Mapping):
+        return pd.Series(value, dtype=float)
+    return pd.Series(np.asarray(value, dtype=float).ravel("F"))
+
+
+def _with_size(data: Any) -> tuple[Any, int]:
+    if nw.dependencies.is_polars_lazyframe(data):
+        data = data.collect()
+    if nw.dependencies.is_dask_dataframe(data):
+        raise DataError("boot needs all rows at once, which a Dask frame cannot give. Use vcov_hc.")
+    return data, in_memory(data, keep=False).size if isinstance(data, Mapping) else len(data)
 
 
 def boot(
@@ -38,8 +69,14 @@ def boot(
 
     Parameters
     ----------
+    data
+        A frame of any kind but Dask, a dict of columns, or a vector.
     statistic
-        A function of the data and of row positions, which gives a number or several.
+        A function of the data and of row positions, which gives a number, a vector or a matrix.
+        A resample is left out where that is undefined, is refused, or has other labels than for
+        the data, as when a level is missing.
+    r
+        The number of resamples.
     seed
         Draws the resamples that R draws after `set.seed(seed)`, which holds all in memory at once.
 
@@ -53,16 +90,26 @@ def boot(
     (Intercept) 39.9358610  0.0553942585 0.843931305
     horsepower  -0.1578447 -0.0006285291 0.007367396
     """
-    if not (isinstance(r, int | np.integer) and r >= 2):
-        raise ModelError(f"r must be a whole number of resamples, at least 2, not {r!r}.")
-    n, generator = len(data), np.random.default_rng()
+    check_number("r", r, 2, whole=True)
+    (data, n), r, generator = _with_size(data), int(r), np.random.default_rng()
     resamples: Iterable[Ints] = (generator.integers(n, size=n) for _ in range(r))
     if seed is not None:
         resamples = as_stream(seed).sample(n, n * r, replace=True).reshape(n, r).T
-    original, results = pd.Series(statistic(data, np.arange(n)), dtype=float), []
+    original = _flattened(statistic(data, np.arange(n)))
+    results, labels = np.full((r, len(original)), np.nan), original.index
     with progress_bar("Bootstrap", r) as bar:
-        for rows in resamples:
-            # By label, because a resample may lack a level and so a coefficient.
-            results.append(pd.Series(statistic(data, rows), dtype=float).reindex(original.index))
+        for result, rows in zip(results, resamples):
+            with contextlib.suppress(DataError, FitError):
+                found = _flattened(statistic(data, rows))
+                if found.index.equals(labels):
+                    result[:] = found
+                elif labels.is_unique and set(found.index) == set(labels):
+                    result[:] = found[labels]
             bar.update()
-    return Bootstrap(original, pd.DataFrame(np.array(results), columns=original.index))
+    results[np.isinf(results)] = np.nan
+    if lost := np.isnan(results[:, original.notna()]).any(axis=1).sum():
+        warn(
+            f"{lost} of {r} resamples gave an undefined statistic, or one with other labels, as "
+            "when a rare level is missing. They are left out."
+        )
+    return Bootstrap(original, pd.DataFrame(results, columns=labels))

@@ -1,5 +1,6 @@
 """Counts of predicted against true classes."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,22 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.columns import read_column
-from ..data.schema import ColumnType, joined_levels
-from ..errors import DataError, quoted
+from ..errors import ArgumentError, DataError, listing, quoted
+from ..formula.labels import label_positions
 from ..formula.limits import MAX_CLASSES
-from ..formula.values import Factor, Value, as_labels, length
-from ..numerics.arrays import Floats
+from ..formula.values import Factor, Value, as_labels, length, numbers
+from ..frames.column_types import ColumnType, joined_levels
+from ..frames.columns import read_column
+from ..numerics.arrays import Array, Floats
 from ..report.document import Grid, Part
 from ..report.results import Table
+
+_BOOLEANS = ("FALSE", "TRUE")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConfusionMatrix(Table):
     """`table` has a row for each predicted class and a column for each true one.
 
-    With two classes the second is the positive, and each rate is a number. With more, the rates
-    other than `accuracy` and `error_rate` are Series: each class against the rest.
+    Each rate is that of the positive class, by default the second of two. With no such class, the
+    rates other than `accuracy` and `error_rate` are Series: each class against the rest.
 
     Examples
     --------
@@ -31,14 +35,14 @@ class ConfusionMatrix(Table):
     (0.243, 0.998)
     """
 
+    positive: str | None = None
+
     @classmethod
-    def of(cls, counts: Floats, classes: Sequence[str]) -> "ConfusionMatrix":
+    def of(cls, counts: Array, classes: Sequence[str], event: int | None) -> "ConfusionMatrix":
         counts = counts.astype(int) if (counts == np.round(counts)).all() else counts
-        return cls(
-            pd.DataFrame(
-                counts, pd.Index(classes, name="predicted"), pd.Index(classes, name="true")
-            )
-        )
+        axes = pd.Index(classes, name="predicted"), pd.Index(classes, name="true")
+        event = 1 if event is None and len(classes) == 2 else event
+        return cls(pd.DataFrame(counts, *axes), positive=None if event is None else classes[event])
 
     @property
     def accuracy(self) -> float:
@@ -58,8 +62,8 @@ class ConfusionMatrix(Table):
             among = counts.sum() - among
             right = among - (counts.sum(axis=1 - axis) - right)
         with np.errstate(invalid="ignore"):
-            rates = right / among
-        return float(rates[1]) if len(rates) == 2 else pd.Series(rates, list(self.table.columns))
+            rates = pd.Series(right / among, list(self.table.columns))
+        return rates if self.positive is None else float(rates[self.positive])
 
     @property
     def sensitivity(self) -> Any:
@@ -86,28 +90,41 @@ class ConfusionMatrix(Table):
         cells = [[f"{count:.12g}" for count in column] for column in self.table.to_numpy().T]
         yield Grid(classes, cells, classes, corner="predicted \\ true")
         yield f"\nAccuracy {self.accuracy:.4f}, error rate {self.error_rate:.4f}"
-        if len(classes) == 2:
+        if self.positive is not None:
             yield (
                 f"Sensitivity {self.sensitivity:.4f}, specificity {self.specificity:.4f} "
-                f'(the positive class is "{classes[1]}")'
+                f'(the positive class is "{self.positive}")'
             )
 
 
-def paired(**vectors: Any) -> list[Value]:
-    """Two vectors that describe the same rows."""
-    (first_name, first), (second_name, second) = vectors.items()
-    both_series = isinstance(first, pd.Series) and isinstance(second, pd.Series)
-    if both_series and not first.index.equals(second.index):
-        raise DataError(
-            f"{first_name} and {second_name} differ in their index, so their rows may not match. "
-            "Align them, or pass .to_numpy() if the order is right."
+def class_position(label: Any, classes: Sequence[str]) -> int:
+    (position,) = label_positions([label], classes)
+    if position is None:
+        raise ArgumentError(
+            f"positive must be one of the classes {quoted(classes)}, not {label!r}."
         )
-    values = [read_column(name, vector) for name, vector in vectors.items()]
-    if len({length(value) for value in values}) > 1:
-        raise DataError(
-            f"{first_name} has {length(values[0])} values, and {second_name} {length(values[1])}."
-        )
-    return values
+    return position
+
+
+def paired(weights: Any, **vectors: Any) -> tuple[Value, Value, Floats]:
+    """Two vectors that describe the same rows, and the weight of each row."""
+    given = vectors if weights is None else vectors | {"weights": weights}
+    indexes = {k: v.index for k, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)}
+    for first, second in itertools.pairwise(indexes):
+        if not indexes[first].equals(indexes[second]):
+            raise DataError(
+                f"{first} and {second} differ in their index, so their rows may not match. "
+                "Align them, or pass .to_numpy() if the order is right."
+            )
+    values = {name: read_column(name, vector) for name, vector in given.items()}
+    if len({length(value) for value in values.values()}) > 1:
+        sizes = (f"{name} has {length(value)} values" for name, value in values.items())
+        raise DataError(f"{listing(sizes)}, and they must be as many.")
+    one, other, *rest = values.values()
+    counts = numbers(rest[0]) if rest else np.ones(length(one))
+    if not (counts >= 0).all():
+        raise DataError("The weights must not be negative or missing.")
+    return one, other, counts
 
 
 def as_classes(value: Value) -> Factor:
@@ -119,10 +136,15 @@ def as_classes(value: Value) -> Factor:
     return factor.with_levels(ColumnType.of(factor).settled().levels)
 
 
-def confusion_of_vectors(predicted: Any, truth: Any) -> ConfusionMatrix:
-    guess, actual = map(as_classes, paired(predicted=predicted, truth=truth))
-    if {guess.levels, actual.levels} == {("FALSE", "TRUE"), ("0", "1")}:
-        guess = Factor(guess.codes, actual.levels)
+def confusion_of_vectors(
+    predicted: Any, truth: Any, *, weights: Any = None, positive: Any = None
+) -> ConfusionMatrix:
+    *vectors, counts = paired(weights, predicted=predicted, truth=truth)
+    guess, actual = map(as_classes, vectors)
+    if guess.levels == _BOOLEANS and set(actual.levels) <= {"0", "1"}:
+        guess = Factor(guess.codes, ("0", "1"))
+    elif actual.levels == _BOOLEANS and set(guess.levels) <= {"0", "1"}:
+        guess = Factor(guess.with_levels(("0", "1")).codes, _BOOLEANS)
     if len({*guess.levels, *actual.levels}) > 2 and set(guess.levels).isdisjoint(actual.levels):
         raise DataError(
             f"The predicted classes, {quoted(guess.levels, 4)}, share no label with the true "
@@ -132,8 +154,9 @@ def confusion_of_vectors(predicted: Any, truth: Any) -> ConfusionMatrix:
     rows, columns = (
         factor.with_levels(classes).codes.astype(np.intp) for factor in (guess, actual)
     )
-    cells = (rows * len(classes) + columns)[(rows >= 0) & (columns >= 0)]
-    if not len(cells):
+    known = (rows >= 0) & (columns >= 0)
+    if not counts[known].any():
         raise DataError("No row has both a predicted and a true class.")
-    counts = np.bincount(cells, minlength=len(classes) ** 2).astype(float)
-    return ConfusionMatrix.of(counts.reshape(len(classes), -1), classes)
+    cells = np.bincount((rows * len(classes) + columns)[known], counts[known], len(classes) ** 2)
+    event = None if positive is None else class_position(positive, classes)
+    return ConfusionMatrix.of(cells.reshape(len(classes), -1), classes, event)

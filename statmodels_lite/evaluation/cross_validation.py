@@ -1,17 +1,22 @@
 """The error of a model on rows that it has not seen."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..estimation.records import Model
-from ..estimation.regression import Regression
+from ..errors import ArgumentError
+from ..inference.capabilities import HasClasses, HasWorkingFit
+from ..inference.model import Model
+from ..numerics.arrays import Floats
 from ..report.document import Part, Printed
-from .classifier import Classifier
-from .held_out import Cost, Truth, draw_folds, held_out, rows_to_fold, squared_error
+from .folds import MOST_LISTED_CASES, draw_folds
+from .held_out import Resampler, forecasts_of
 from .r_random import RRandom
+
+Cost = Callable[[Any, Any], float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,12 +26,13 @@ class CrossValidation(Printed):
     Attributes
     ----------
     error
-        The mean squared error, the error rate, or the given cost.
+        The mean squared error or the error rate, under any weights, or else the given cost.
     delta
         For `lm` and `glm`, `boot::cv.glm`'s raw and adjusted estimates. As there, the default
         cost is the squared error, also for a binomial `glm`.
     predictions, folds
-        Each row's held-out prediction, and its fold from 0.
+        Each row's held-out prediction, and its fold from 0. A row of a frequency table has one
+        for each fold that holds some of its cases.
     """
 
     measure: str
@@ -34,14 +40,16 @@ class CrossValidation(Printed):
     delta: tuple[float, float] | None
     predictions: pd.Series
     folds: pd.Series
+    is_leave_one_out: bool
+    n: int
 
     @property
     def k(self) -> int:
         return self.folds.nunique()
 
     def _parts(self) -> Iterable[Part]:
-        scheme = "Leave-one-out" if self.k == len(self.folds) else f"{self.k}-fold"
-        yield f"{scheme} cross-validation on {len(self.folds)} rows"
+        scheme = "Leave-one-out" if self.is_leave_one_out else f"{self.k}-fold"
+        yield f"{scheme} cross-validation on {self.n} {'rows' if self.n == len(self.folds) else 'cases'}"
         yield f"{self.measure}: {self.error:.6g}"
 
 
@@ -50,11 +58,15 @@ def cross_validate(
 ) -> CrossValidation:
     """Estimate the prediction error by refitting without each fold of the rows.
 
+    Whatever was chosen from the data, such as the terms of `step`, is chosen again in each fold.
+    Rows of weight zero are left out. The whole weights of a classifier count cases, which are dealt
+    into folds one by one.
+
     Parameters
     ----------
     k
         The number of folds, or "loo" for one row each. That needs no refits for `lm`, `lda`,
-        `qda` and `knn`.
+        `qda` and `knn` with a given k.
     seed
         Draws the folds that `boot::cv.glm` draws after `set.seed(seed)`. An `RRandom` carries on
         from where it is.
@@ -71,26 +83,56 @@ def cross_validate(
     >>> [round(value, 4) for value in cross_validate(fit, k=10, seed=17).delta]
     [19.2364, 19.2233]
     """
-    chunk, folds = rows_to_fold(fit), draw_folds(fit.rows.size, k, seed)
-    truth = Truth.of(fit, fit.rows)
-    (predicted, means), on_all_rows = held_out(fit, folds, truth.y, cost)
+    if not (cost is None or callable(cost)):
+        raise ArgumentError("cost must be a function of the observed and the predicted values.")
+    resampler = Resampler.of(fit)
+    folds = draw_folds(resampler.frame.size, resampler.cases, k, seed)
+    truth = resampler.truth.at(folds.row, folds.cases)
+    has_delta = isinstance(fit, HasWorkingFit)
+
+    def cost_of(observed: Any, predicted: Any, cases: Floats | None) -> float:
+        """As in R, it weighs rows alike, except for the cases that they stand for."""
+        if cost is None:
+            return float(np.average((observed - predicted) ** 2, weights=cases))
+        if cases is not None and cases.sum() > MOST_LISTED_CASES:
+            raise ArgumentError(f"cost sees each case, so it takes at most {MOST_LISTED_CASES:,}.")
+        repeats = 1 if cases is None else cases.astype(int)
+        return float(cost(np.repeat(observed, repeats), np.repeat(predicted, repeats)))
+
+    def on_all_rows(means: Floats) -> float:
+        return cost_of(resampler.truth.y, means, resampler.cases)
+
+    found = None if cost and has_delta else resampler.in_closed_form(folds)
+    (predicted, means), overall = found or resampler.forecasts(
+        folds, on_all_rows if has_delta else None
+    )
     observed, judged, shown = truth.y, means, predicted
     measure, error = "Mean squared error", truth.error(predicted)
-    if isinstance(fit, Classifier) and fit.is_classifier:
-        measure, shown = (
-            "Error rate",
-            pd.Categorical.from_codes(predicted.astype(int), fit.class_values),
-        )
-        if not isinstance(fit, Regression):
+    if isinstance(fit, HasClasses) and fit.is_classifier:
+        measure = "Error rate"
+        shown = pd.Categorical.from_codes(predicted.astype(int), fit.class_values)
+        if not has_delta:
+            if cost and fit.design.has_counts:
+                raise ArgumentError(
+                    "cost needs one class in each row, and this response has counts."
+                )
             observed, judged = np.array(fit.class_values)[truth.y.astype(int)], np.asarray(shown)
+    sizes = np.ones(len(folds.row)) if folds.cases is None else folds.cases
     if cost:
-        members = pd.Series(folds).groupby(folds).indices.values()
-        error = sum(len(i) * float(cost(observed[i], judged[i])) for i in members) / len(folds)
-        measure = "Mean cost"
+        members = list(pd.Series(folds.fold).groupby(folds.fold).indices.values())
+        held = folds.held
+        costs = [
+            cost_of(observed[i], judged[i], None if held is None else held[i]) for i in members
+        ]
+        measure, error = (
+            "Mean cost",
+            float(np.average(costs, weights=[sizes[i].sum() for i in members])),
+        )
     delta = None
-    if isinstance(fit, Regression):
-        raw = error if cost else squared_error(truth.y, means)
-        apparent = (cost or squared_error)(truth.y, fit.rows.gather(fit.mean)[0])
-        delta = raw, float(raw + apparent - on_all_rows)
-    index = chunk.index(chunk.positions)
-    return CrossValidation(measure, error, delta, pd.Series(shown, index), pd.Series(folds, index))
+    if has_delta:
+        raw = error if cost else cost_of(truth.y, means, folds.cases)
+        apparent = on_all_rows(forecasts_of(resampler.fit, resampler.fit.rows)[1])
+        delta = raw, float(raw + apparent - overall)
+    index = resampler.frame.index[folds.row]
+    series = pd.Series(shown, index), pd.Series(folds.fold, index)
+    return CrossValidation(measure, error, delta, *series, folds.is_leave_one_out, int(sizes.sum()))

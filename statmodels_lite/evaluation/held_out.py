@@ -1,134 +1,154 @@
-"""Folds, the forecasts for rows that a fit has not seen, and their error."""
+"""Forecasts for rows that a fit has not seen, with every choice from the data made again."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..data.chunks import Chunk
-from ..data.rows import Rows
-from ..errors import DataError, ModelError, warn
-from ..estimation.records import Model
-from ..estimation.regression import Regression
+from ..engine.rows import Rows
+from ..errors import DataError, ModelError
 from ..formula.terms import updated
-from ..formula.values import Factor, Logical, Value
-from ..inference.prediction import rows_for
-from ..numerics.arrays import Floats, Ints, Mask
+from ..frames.in_memory import Frame
+from ..inference.capabilities import HasClasses, classes_of
+from ..inference.model import Model
+from ..numerics.arrays import Floats, Ints, Mask, is_whole
 from ..numerics.progress import progress_bar
-from .classifier import Classifier
-from .r_random import RRandom, as_stream
-
-Cost = Callable[[Any, Any], float]
+from .classifier import cases_of
+from .folds import Folds
 
 
-def classes_of(fit: Model) -> tuple[str, ...]:
-    return fit.classes if isinstance(fit, Classifier) and fit.is_classifier else ()
-
-
-def rows_to_fold(fit: Model) -> Chunk:
+def check_can_fold(fit: Any) -> None:
     if not isinstance(fit, Model):
         raise TypeError(f"A fitted model is needed, not {type(fit).__name__}. It knows its data.")
-    return fit.rows.in_memory("Cross-validation", "Hold rows out with subset=, and predict them.")
-
-
-def draw_folds(n: int, k: Any, seed: int | RRandom | None) -> Ints:
-    if k == "loo" or k == n:
-        return np.arange(n)
-    if not isinstance(k, int | np.integer) or not 2 <= k <= n:
-        raise ModelError(f'k must be "loo" or a number of folds from 2 to {n}, not {k!r}.')
-    if seed is None:
-        return np.random.default_rng().permutation(n) % k
-    # R takes the nearest number of folds that some fold size gives.
-    usable = np.round(n / np.arange(1, n // 2 + 1))
-    if (count := int(usable[np.abs(usable - k).argmin()])) != k:
-        warn(f"With {n} rows, R's folds number {count} rather than {k}, and so do these.")
-    return as_stream(seed).sample(count * -(-n // count), n) % count
+    fit.rows.require_memory("Cross-validation", "Hold rows out with subset=, and predict them.")
 
 
 def forecasts_of(fit: Model, rows: Rows, classes: tuple[str, ...] = ()) -> Floats:
     """Two rows: the predicted number or class code, and the mean or second class's probability."""
-    values = rows.gather(fit.guarded(rows, fit.forecast), 2)
-    if classes and isinstance(fit, Classifier) and fit.classes != classes:  # A fold lacked a class.
-        values[0] = np.array([classes.index(label) for label in fit.classes])[values[0].astype(int)]
+    values = rows.gather(fit.where_estimable(rows, fit.forecast), 2)
+    if classes and classes_of(fit) != classes:  # A fold lacked a class.
+        codes = [*map(classes.index, classes_of(fit)), np.nan]
+        values[0] = np.array(codes)[np.nan_to_num(values[0], nan=-1).astype(int)]
     return values
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
     y: Floats
+    weights: Floats
     cases: Floats | None  # classes × rows, for a classifier
 
     @classmethod
     def of(cls, fit: Model, rows: Rows) -> "Truth":
-        y = rows.gather(lambda block: block.y, width=0)[0]
-        if not (isinstance(fit, Classifier) and fit.is_classifier):
-            return cls(y, None)
-        if fit.design.classes or (isinstance(fit, Regression) and _has_counts(fit, y)):
-            return cls(y, rows.gather(fit.truth, len(fit.classes), 0))
-        return cls(y, np.array([1 - y, y]))
+        y, weights = rows.gather(lambda block: [block.y, block.weighted(np.ones(block.size))], 2, 0)
+        if not (isinstance(fit, HasClasses) and fit.is_classifier):
+            return cls(y, weights, None)
+        return cls(y, weights, rows.gather(lambda block: cases_of(fit, block), len(fit.classes), 0))
 
-    def error(self, predicted: Floats, kept: Any = slice(None)) -> float:
+    def at(self, rows: Ints | Mask, weights: Floats | None = None) -> "Truth":
+        """Of some rows, perhaps under other weights."""
+        own = self.weights[rows]
+        weights = own if weights is None else weights
+        cases = None if self.cases is None else self.cases[:, rows] / own * weights
+        return Truth(self.y[rows], weights, cases)
+
+    def error(self, predicted: Floats) -> float:
         if self.cases is None:
-            return squared_error(self.y[kept], predicted)
-        cases = self.cases[:, kept]
-        return float(cases[np.arange(len(cases))[:, None] != predicted].sum() / cases.sum())
+            return float(np.average((self.y - predicted) ** 2, weights=self.weights))
+        is_wrong = np.arange(len(self.cases))[:, None] != predicted
+        return float(self.cases[is_wrong].sum() / self.cases.sum())
 
 
-def _has_counts(fit: Regression, y: Floats) -> bool:
-    return len(fit.design.layout.measures[fit.design.response].names) == 2 or bool(
-        np.isin(y, (0, 1)).all()
-    )
+def _columns_read(fit: Model) -> list[str]:
+    own, selection = list(fit.design.recipe.types), fit.selection
+    if selection is None or selection.start is None:
+        return own
+    return list(dict.fromkeys([*own, *selection.columns, *_columns_read(selection.start)]))
 
 
-def squared_error(y: Floats, predicted: Floats) -> float:
-    return float(np.mean((y - predicted) ** 2))
+def _retrained(fit: Model, changes: dict[str, Any]) -> Model:
+    """The response is carried over as it is, so that every fold predicts the same quantity."""
+    selection = fit.selection
+    if selection and selection.start and selection.search:
+        return selection.search(_retrained(selection.start, changes))
+    formula = updated(fit.design.formula, "`(response)` ~ .").respelled()
+    request = fit.arguments.on_ready_values(formula).changed(**changes)
+    return fit.estimate(request, **fit.options)
 
 
-def held_out(fit: Model, folds: Ints, y: Floats, cost: Cost | None) -> tuple[Floats, float]:
-    """Each row's forecast without its fold, and the mean cost of the folds' fits on all rows."""
-    chunk = rows_to_fold(fit)
-    n, count = len(folds), int(folds.max()) + 1
-    if (
-        count == n
-        and (cost is None or not isinstance(fit, Regression))
-        and (shortcut := fit.leave_one_out())
-    ):
-        return shortcut
-    design, table = fit.design, chunk.table
-    # The response is carried over as it is, so that every fold predicts the same quantity.
-    response: Value = chunk.variables[design.response]
-    if isinstance(response, Factor) and design.response_is_logical:
-        response = Logical(response.codes == 1)
-    table = table.with_values(table.read(list(design.recipe.types)) | {"(response)": response})
-    table = table.take(np.arange(n) if chunk.positions is None else chunk.positions)
-    request = fit.arguments.on_ready_values(updated(design.formula, "`(response)` ~ .").respelled())
-    template = replace(fit, request=request)
+@dataclass(frozen=True, eq=False)
+class Resampler:
+    """A fit, and those of its rows that are scored."""
 
-    def training_rows(held: Mask) -> dict[str, Any]:
-        """A subset copies nothing, but would let a transform learn from the held-out rows."""
-        if any(design.prediction_recipe.learned.values()):
-            return {"table": table.take(np.flatnonzero(~held))}
-        return {"table": table, "subset": ~held}
+    fit: Model
+    frame: Frame
+    truth: Truth
 
-    forecasts, on_all_rows = np.empty((2, n)), 0.0
-    with progress_bar("Cross-validation", count) as bar:
-        for fold in np.unique(folds):
-            held = folds == fold
-            try:
-                trained = template.refit(**training_rows(held))
-                scored = table if isinstance(fit, Regression) else table.take(np.flatnonzero(held))
-                values = forecasts_of(trained, rows_for(trained, scored), classes_of(fit))
-                if values.shape[1] < scored.size or np.isnan(values).any():
-                    raise DataError(
-                        "some rows cannot be predicted. They lie outside what a term such as "
-                        "cut(x, 3) learned, or in a cell that is then empty. Give fixed breaks, "
-                        "or merge rare levels."
+    @classmethod
+    def of(cls, fit: Model, scored: Mask | None = None) -> "Resampler":
+        check_can_fold(fit)
+        truth, frame = Truth.of(fit, fit.rows), fit.rows.as_frame(_columns_read(fit))
+        scored = truth.weights > 0 if scored is None else scored
+        if scored.all():
+            return cls(fit, frame, truth)
+        frame = frame.take(np.flatnonzero(scored))
+        return cls(_retrained(fit, {"table": frame}), frame, truth.at(scored))
+
+    @property
+    def cases(self) -> Floats | None:
+        """For a frequency table, how many cases of one class each row stands for."""
+        truth = self.truth
+        if not (self.fit.weights_count_cases and is_whole(truth.y).all()):
+            return None
+        return np.rint(truth.weights) if is_whole(truth.weights).all() else None
+
+    def _without(self, folds: Folds, pieces: Ints) -> Model:
+        frame, rows = self.frame, folds.row[pieces]
+        changes: dict[str, Any] = {}
+        left = np.ones(frame.size) if folds.held is None else np.rint(self.truth.weights)
+        left[rows] -= 1 if folds.held is None else folds.held[pieces]
+        if folds.held is not None:
+            frame, changes = frame.with_values({"(weights)": left}), {"weights": "`(weights)`"}
+        # A subset copies nothing, but would let a transform learn from the held-out rows.
+        if self.fit.selection or any(self.fit.design.prediction_recipe.learned.values()):
+            return _retrained(self.fit, changes | {"table": frame.take(np.flatnonzero(left))})
+        return _retrained(self.fit, changes | {"table": frame, "subset": left > 0})
+
+    def forecasts(
+        self, folds: Folds, on_all_rows: Callable[[Floats], float] | None = None
+    ) -> tuple[Floats, float]:
+        """Each piece's forecast without its fold, and the mean over folds of a function of every
+        row's predicted mean."""
+        forecasts, overall = np.empty((2, len(folds.row))), 0.0
+        sizes = np.ones(len(folds.row)) if folds.cases is None else folds.cases
+        members = pd.Series(folds.fold).groupby(folds.fold).indices
+        with progress_bar("Cross-validation", len(members)) as bar:
+            for fold, pieces in members.items():
+                rows = folds.row[pieces]
+                try:
+                    values = self._forecast(
+                        self._without(folds, pieces), None if on_all_rows else rows
                     )
-            except ModelError as error:
-                raise type(error)(f"Without fold {fold}: {error}") from None
-            if isinstance(fit, Regression):
-                on_all_rows += held.mean() * (cost or squared_error)(y, values[1])
-            forecasts[:, held] = values[:, held] if isinstance(fit, Regression) else values
-            bar.update()
-    return forecasts, on_all_rows
+                except ModelError as error:
+                    raise type(error)(f"Without fold {fold}: {error}") from None
+                if on_all_rows:
+                    overall += sizes[pieces].sum() / sizes.sum() * on_all_rows(values[1])
+                forecasts[:, pieces] = values[:, rows] if on_all_rows else values
+                bar.update()
+        return forecasts, overall
+
+    def in_closed_form(self, folds: Folds) -> tuple[Floats, float] | None:
+        is_plain = folds.is_leave_one_out and folds.cases is None and self.fit.selection is None
+        return self.fit.leave_one_out() if is_plain else None
+
+    def _forecast(self, trained: Model, rows: Ints | None) -> Floats:
+        frame = self.frame if rows is None else self.frame.take(rows)
+        values = forecasts_of(trained, trained.rows_for(frame), classes_of(self.fit))
+        if values.shape[1] < frame.size or np.isnan(values).any():
+            raise DataError(
+                "some rows cannot be predicted. They lie outside what a term such as cut(x, 3) "
+                "learned, or in a cell that is then empty. Give fixed breaks, or merge rare levels."
+            )
+        return values

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ..errors import ModelError
+from ..errors import ModelError, check_flags, check_number
 from ..numerics.arrays import Array, Floats, Ints
 
 
@@ -19,6 +19,7 @@ class RRandom:
     """
 
     def __init__(self, seed: int) -> None:
+        check_number("seed", seed, whole=True)
         words, word = [], int(seed)
         for _ in range(51 + 624):
             words.append(word := (69069 * word + 1) % 2**32)
@@ -38,6 +39,7 @@ class RRandom:
 
     def sample(self, x: Any, size: int | None = None, replace: bool = False) -> Array:
         """Draw from some values or, given a number, from the positions below it."""
+        check_flags(replace=replace)
         values = None if np.ndim(x) == 0 else np.asarray(x)
         n = int(x) if values is None else len(values)
         size = n if size is None else int(size)

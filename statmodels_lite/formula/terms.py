@@ -43,6 +43,11 @@ class Terms:
 
         return " + ".join(":".join(map(source, term)) for term in terms)
 
+    @property
+    def spelled(self) -> str:
+        """The formula, with "." written out."""
+        return self.respelled() if self.has_dot else self.text
+
     def respelled(self) -> str:
         """The formula with its terms written out."""
         return self.spell(self.terms)

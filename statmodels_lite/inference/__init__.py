@@ -1,1 +1,1 @@
-"""Functions of a regression fit."""
+"""Statistics of any model, written once against its capabilities."""

@@ -1,34 +1,35 @@
 """Analysis of variance and of deviance."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.design import Categories
-from ..errors import FitError, ModelError, choose
-from ..estimation.records import LikelihoodModel, Model, Submodel
-from ..estimation.regression import Regression, pearson_squares
+from ..design.frozen import Categories
+from ..errors import ArgumentError, FitError, ModelError, choose, listing
 from ..numerics.arrays import Floats
 from ..numerics.distributions import chi_squared_tail, f_tail
-from ..report.results import AnovaTable, Table
+from ..report.results import AnovaTable, PlainTable, Table
+from .capabilities import HasLikelihood, HasSquares, HasWorkingFit, Submodel
 from .coefficients import standard_errors
+from .model import Model
 from .same_rows import check_same_rows
 
 _SEQUENTIAL = pd.Index(["Df", "Sum Sq", "Mean Sq", "F value", "Pr(>F)"])
-_TESTS = {"f": "F", "chisq": "Chisq", "lrt": "Chisq", "lr": "Chisq", "none": None, "false": None}
+_TESTS = {"F": "F", "Chisq": "Chisq", "LRT": "Chisq", "Rao": "Rao", "none": None}
 
 
 def chosen_test(test: Any, default: str | None) -> str | None:
-    if test is None:
-        return default
-    if str(test).lower() not in _TESTS:
-        choose("test", test, ("F", "Chisq", "LRT", "none"))
-    return _TESTS[str(test).lower()]
+    if test is None or test is False:
+        return default if test is None else None
+    spellings = {name.lower(): name for name in _TESTS}
+    return _TESTS[choose("test", spellings.get(str(test).lower(), test), _TESTS)]
 
 
 @np.errstate(all="ignore")
-def anova(fit: LikelihoodModel, *others: LikelihoodModel, type: Any = 1, test: Any = None) -> Table:
+def anova(fit: HasLikelihood, *others: HasLikelihood, type: Any = 1, test: Any = None) -> Table:
     """Test the terms of one fit, or compare nested fits.
 
     Parameters
@@ -37,7 +38,8 @@ def anova(fit: LikelihoodModel, *others: LikelihoodModel, type: Any = 1, test: A
         1 adds the terms in order. 2 tests each after all that do not contain it, as
         `car::Anova`. 3 tests each after all others, always under sum-to-zero contrasts.
     test
-        "F", "Chisq" (also "LRT") or "none". By default F where the dispersion is estimated,
+        "F", "Chisq" (also "LRT"), "Rao" for the score test, or "none".
+        By default F where the dispersion is estimated,
         except that types 2 and 3 of a `glm` use the likelihood ratio.
 
     Examples
@@ -54,98 +56,119 @@ def anova(fit: LikelihoodModel, *others: LikelihoodModel, type: Any = 1, test: A
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    kind = {"I": 1, "II": 2, "III": 3}.get(type, type)
-    choose("type", kind, (1, 2, 3))
+    kind = choose("type", type, (1, 2, 3, "I", "II", "III"))
+    kind = len(kind) if isinstance(kind, str) else kind
     if others and kind != 1:
-        raise ModelError("type applies to the terms of one fit. Leave it out to compare fits.")
+        raise ArgumentError("type applies to the terms of one fit. Leave it out to compare fits.")
     if kind != 1:
-        return _marginal(fit, kind, chosen_test(test, "F" if fit.is_linear else "Chisq"))
+        return _marginal(fit, kind, chosen_test(test, fit.conventions.test))
     test = chosen_test(test, "Chisq" if fit.fixed_dispersion else "F")
     if others:
         return _between([fit, *others], test)
-    return (
-        _sequential_squares(fit)
-        if isinstance(fit, Regression) and fit.is_linear
-        else _sequential(fit, test)
-    )
-
-
-def _tested(
-    gain: Floats, df: Floats, reference: LikelihoodModel, test: str | None
-) -> dict[str, Any]:
-    """Test columns for falls in deviance. A step towards a smaller model has negative df."""
-    scaled = gain * np.sign(df) / reference.whole.dispersion()
-    scaled = np.where((df == 0) | (scaled < 0), np.nan, scaled)
-    if test == "F":
-        ratio = scaled / np.abs(df)
-        df_scale = np.inf if reference.fixed_dispersion else reference.df
-        return {"F": ratio, "Pr(>F)": f_tail(ratio, np.abs(df), df_scale)}
-    return {"Pr(>Chi)": chi_squared_tail(scaled, np.abs(df))} if test else {}
-
-
-def _sequential_squares(fit: Regression) -> Table:
-    design, spans = fit.design, fit.design.layout.spans
-    term_of = np.searchsorted([span.start for span in spans], fit.triangle.kept, side="right")
-    df = np.append(np.bincount(term_of, minlength=len(spans) + 1)[1:], fit.df)
-    squares = np.bincount(term_of, fit.decomposition.effects[:, 0] ** 2, len(spans) + 1)[1:]
-    sums = np.append(squares, fit.estimates.deviance)
-    ratio = np.append((sums / df)[:-1] / fit.dispersion, np.nan)
-    values = np.array([df, sums, sums / df, ratio, f_tail(ratio, df, fit.df)]).T
-    shown = np.append(df[:-1] > 0, True)
-    labels = np.array([*(term.label for term in design.terms), "Residuals"], dtype=object)
-    table = pd.DataFrame(values[shown], pd.Index(labels[shown], object), _SEQUENTIAL.view())
-    return AnovaTable(table, ["Analysis of Variance Table", f"\nResponse: {design.response}"])
+    return _sequential_squares(fit, test) if isinstance(fit, HasSquares) else _sequential(fit, test)
 
 
 def _falls(values: Any) -> Floats:
     return np.concatenate([[np.nan], -np.diff(values)])
 
 
-def _sequential(fit: LikelihoodModel, test: str | None) -> Table:
+def _tested(
+    models: Sequence[Submodel], gain: Floats, reference: HasLikelihood, test: str | None
+) -> dict[str, Any]:
+    """Test columns for falls in deviance. A step towards a smaller model has negative df."""
+    df, columns = -_falls([model.rank for model in models]), {}
+    if test == "Rao":
+        pairs = (sorted(pair, key=lambda model: model.rank) for pair in itertools.pairwise(models))
+        scores = [reference.score_statistic(*pair) for pair in pairs]
+        gain = columns["Rao"] = np.array([np.nan, *scores]) * np.sign(df)
+    scaled = gain * np.sign(df) / reference.dispersion
+    scaled = np.where((df == 0) | (scaled < 0), np.nan, scaled)
+    if test == "F":
+        ratio = scaled / np.abs(df)
+        return {"F": ratio, "Pr(>F)": f_tail(ratio, np.abs(df), reference.df_t)}
+    return columns | {"Pr(>Chi)": chi_squared_tail(scaled, np.abs(df))} if test else {}
+
+
+def _sequential_squares(fit: HasSquares, test: str | None) -> Table:
+    if test not in ("F", None):
+        raise ArgumentError("The terms of one linear model are tested by F. Leave out test.")
+    design, (squares, ranks) = fit.design, fit.squares_by_term()
+    sums, df = np.append(squares, fit.residual_deviance), np.append(ranks, fit.df)
+    ratio = np.append((sums / df)[:-1] / fit.dispersion, np.nan)
+    values = np.array([df, sums, sums / df, ratio, f_tail(ratio, df, fit.df)]).T
+    shown = np.append(ranks > 0, True)
+    labels = np.array([*(term.label for term in design.terms), "Residuals"], dtype=object)
+    table = pd.DataFrame(values[shown], pd.Index(labels[shown], object), _SEQUENTIAL.view())
+    heading = [fit.conventions.analysis, f"\nResponse: {design.response}"]
+    return AnovaTable(table if test else table.iloc[:, :3], heading)
+
+
+def _sequential(fit: HasLikelihood, test: str | None) -> Table:
     terms = fit.design.terms
     models = [fit.submodel(range(count)) for count in range(len(terms) + 1)]
     deviances, dfs = [m.deviance for m in models], [fit.df_total - m.rank for m in models]
-    df, gain = _falls(dfs), np.maximum(_falls(deviances), 0)
-    columns = {"Df": df, "Deviance": gain, "Resid. Df": dfs, "Resid. Dev": deviances}
-    table = pd.DataFrame(
-        columns | _tested(gain, df, fit, test), ["NULL", *(t.label for t in terms)]
-    )
+    gain = np.maximum(_falls(deviances), 0)
+    columns = {"Df": _falls(dfs), "Deviance": gain, "Resid. Df": dfs, "Resid. Dev": deviances}
+    labels = ["NULL", *(term.label for term in terms)]
     heading = [
-        "Analysis of Deviance Table",
+        fit.conventions.analysis,
         f"\nModel: {fit.description}",
         f"\nResponse: {fit.design.response}",
         "\nTerms added sequentially (first to last)\n\n",
     ]
-    return AnovaTable(table, heading)
+    return AnovaTable(pd.DataFrame(columns | _tested(models, gain, fit, test), labels), heading)
 
 
-def _between(fits: list[LikelihoodModel], test: str | None) -> Table:
+def _between(fits: list[HasLikelihood], test: str | None) -> Table:
     first = fits[0]
     for other in fits:
-        if not isinstance(other, LikelihoodModel) or other.description != first.description:
-            raise ModelError("anova compares fits of one family and link. Use compare for others.")
-        if isinstance(other, Regression) and other.is_penalised:
-            raise FitError("Firth's penalty differs between fits. Use drop1 on the larger one.")
+        if not isinstance(other, HasLikelihood):
+            raise ArgumentError("anova compares fits that have a likelihood. Name test= and type=.")
+        if other.kind != first.kind:
+            raise ModelError(
+                "anova compares fits of one family and link. For others, use lrtest or compare."
+            )
+        other.check_comparable()
     check_same_rows(fits)
-    dfs, deviances = [fit.df for fit in fits], [fit.whole.deviance for fit in fits]
-    df, gain = _falls(dfs), _falls(deviances)
-    names = ["Resid. Df", "Resid. Dev", "Df", "Deviance"]
-    title = "Analysis of Deviance Table\n"
-    if first.is_linear:
-        names, title = ["Res.Df", "RSS", "Df", "Sum of Sq"], "Analysis of Variance Table\n"
-    columns = dict(zip(names, [dfs, deviances, df, gain]))
-    columns |= _tested(gain, df, fits[int(np.argmin(dfs))], test)
-    models = [f"Model {i}: {spelled(fit)}" for i, fit in enumerate(fits, 1)]
-    return AnovaTable(pd.DataFrame(columns, range(1, len(fits) + 1)), [title, *models])
+    if first.conventions.ratio_tests_of and test == "Chisq":
+        return _likelihood_ratios(sorted(fits, key=lambda fit: fit.rank))
+    if first.nuisance():
+        raise ArgumentError(f"Fits by {first.fitter} are compared by likelihood ratio only.")
+    models, dfs = [fit.whole for fit in fits], [fit.df for fit in fits]
+    deviances = [model.deviance for model in models]
+    gain = _falls(deviances)
+    columns = dict(zip(first.conventions.comparison, [dfs, deviances, _falls(dfs), gain]))
+    columns |= _tested(models, gain, fits[int(np.argmin(dfs))], test)
+    heading = [f"{first.conventions.analysis}\n", *numbered_formulas(fits)]
+    return AnovaTable(pd.DataFrame(columns, range(1, len(fits) + 1)), heading)
 
 
-def spelled(fit: Model) -> str:
-    """The formula, with "." written out."""
-    formula = fit.design.formula
-    return formula.respelled() if formula.has_dot else formula.text
+def numbered_formulas(fits: Sequence[Model]) -> list[str]:
+    return [f"Model {i}: {fit.design.formula.spelled}" for i, fit in enumerate(fits, 1)]
 
 
-def _marginal(fit: LikelihoodModel, kind: int, test: str | None) -> Table:
+def _likelihood_ratios(fits: list[HasLikelihood]) -> Table:
+    """MASS's table, which has a deviance only where that is minus twice the log-likelihood."""
+    first, nuisance = fits[0], pd.DataFrame([fit.nuisance() for fit in fits]).to_dict("list")
+    doubled = np.array([2 * fit.log_likelihood()[0] for fit in fits])
+    dfs = [fit.df for fit in fits]
+    df, ratio = _falls(dfs), -_falls(doubled)
+    columns = {
+        "Model": [fit.design.formula.spelled.partition(" ~ ")[2] for fit in fits],
+        **nuisance,
+        "Resid. df": dfs,
+        **({"2 x log-lik.": doubled} if nuisance else {"Resid. Dev": -doubled}),
+        "Test": ["", *(f"{i} vs {i + 1}" for i in range(1, len(fits)))],
+        "df" if nuisance else "Df": df,
+        "LR stat.": ratio,
+        "Pr(Chi)": chi_squared_tail(np.maximum(ratio, 0), df),
+    }
+    title = f"Likelihood ratio tests of {first.conventions.ratio_tests_of}"
+    table = pd.DataFrame(columns, range(1, len(fits) + 1))
+    return PlainTable(table, [title, f"\nResponse: {first.design.response}"])
+
+
+def _marginal(fit: HasLikelihood, kind: int, test: str | None) -> Table:
     if kind == 3:
         fit = _summing_to_zero(fit)
     terms = [set(term.variables) for term in fit.design.terms]
@@ -156,31 +179,32 @@ def _marginal(fit: LikelihoodModel, kind: int, test: str | None) -> Table:
     labels = [term.label for term in fit.design.terms]
     gain = [max(small.deviance - large.deviance, 0) for small, large in pairs]
     df = [large.rank - small.rank for small, large in pairs]
-    numeral, response = "I" * kind, f"\nResponse: {fit.design.response}"
-    title = f"{'Anova' if fit.is_linear else 'Analysis of Deviance'} Table (Type {numeral} tests)"
+    title = f"{fit.conventions.marginal_analysis} (Type {'I' * kind} tests)"
+    heading = [title, f"\nResponse: {fit.design.response}"]
     if test != "F":
-        ratio = np.array(gain) / fit.whole.dispersion()
-        columns = {"LR Chisq": ratio, "Df": df, "Pr(>Chisq)": chi_squared_tail(ratio, np.array(df))}
-        return AnovaTable(pd.DataFrame(columns, labels), [title, response])
-    if not isinstance(fit, Regression):
+        gain = [fit.score_statistic(*pair) for pair in pairs] if test == "Rao" else gain
+        ratio = np.array(gain) / fit.dispersion
+        columns = {"Rao" if test == "Rao" else "LR Chisq": ratio, "Df": df}
+        columns |= {"Pr(>Chisq)": chi_squared_tail(ratio, np.array(df))} if test else {}
+        return AnovaTable(pd.DataFrame(columns, labels), heading)
+    if not isinstance(fit, HasWorkingFit):
         raise ModelError('This model has no dispersion to estimate. Use test="Chisq".')
-    if kind == 3 and fit.is_linear and fit.design.intercept:
-        t_value = fit.estimates.coefficients[0] / standard_errors(fit)[0]
+    if kind == 3 and isinstance(fit, HasSquares) and fit.design.intercept:
+        t_value = fit.estimates.values[0] / standard_errors(fit)[0]
         labels, gain, df = ["(Intercept)", *labels], [t_value**2 * fit.dispersion, *gain], [1, *df]
-    squares = pearson_squares(fit.likelihood, fit.estimates)
+    squares = fit.pearson_squares()
     ratio = np.append(np.divide(gain, df) / np.divide(squares, fit.df), np.nan)
     columns = {"Sum Sq": [*gain, squares], "Df": [*df, fit.df], "F value": ratio}
     columns["Pr(>F)"] = f_tail(ratio, np.array(columns["Df"]), fit.df)
-    return AnovaTable(pd.DataFrame(columns, [*labels, "Residuals"]), [title, response])
+    return AnovaTable(pd.DataFrame(columns, [*labels, "Residuals"]), heading)
 
 
-def _summing_to_zero(fit: LikelihoodModel) -> LikelihoodModel:
+def _summing_to_zero(fit: HasLikelihood) -> HasLikelihood:
     design = fit.design
     factors = [v for v in design.predictors if isinstance(design.variables[v], Categories)]
     if factors:
         fit = fit.refit(contrasts=dict.fromkeys(factors, "contr.sum"))
-    if isinstance(fit, Regression) and len(fit.triangle.aliased):
-        raise FitError(
-            f"Type 3 tests are not defined here: {fit.decomposition.dependencies()}. Use type=2."
-        )
+    aliased = np.array(fit.estimates.names)[np.isnan(fit.estimates.values)]
+    if len(aliased):
+        raise FitError(f"Type 3 tests are not defined: {listing(aliased)} is aliased. Use type=2.")
     return fit

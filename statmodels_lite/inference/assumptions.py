@@ -1,15 +1,19 @@
 """Tests of a regression's assumptions. A weighted fit is tested on its Pearson residuals."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.blocks import Block
-from ..errors import FitError, choose
-from ..estimation.decomposition import Decomposition, decompose
-from ..estimation.regression import Regression
-from ..numerics import triangular
+from ..engine.blocks import Block
+from ..engine.factor import Factorisation, factorise
+from ..engine.prepare import another_design
+from ..engine.rows import Rows
+from ..errors import ArgumentError, FitError, check_flags, check_number, choose
+from ..formula.limits import MAX_DEGREE
+from ..formula.syntax import deparse
+from ..formula.terms import sides, updated
+from ..numerics import tolerances, triangular
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number
 from ..numerics.distributions import (
@@ -20,22 +24,28 @@ from ..numerics.distributions import (
 )
 from ..report.formats import format_p
 from ..report.results import Test
+from .capabilities import (
+    HasWorkingFit,
+)
 
 _FEWEST_ROWS_FOR_NORMAL = 100
 _ALTERNATIVES = {"greater": "greater than 0", "less": "less than 0", "two.sided": "not 0"}
 
 
-def _check_residuals(fit: Regression) -> None:
-    if fit.df < 2 or not fit.estimates.deviance > 0:
+def _check_residuals(fit: HasWorkingFit) -> None:
+    if fit.df < 2 or not fit.residual_deviance > 0:
         raise FitError("The fit is perfect or nearly saturated, so its residuals cannot be tested.")
 
 
-def counted(block: Block) -> Floats | None:
-    """Weight 1 for every row that counts."""
-    return None if block.weights is None else (block.weights > 0).astype(float)
+def _check_normal(fit: HasWorkingFit, name: str) -> None:
+    if fit.family.name != "gaussian":
+        raise FitError(
+            f"{name} is for normal errors, and would reject too many correct {fit.family} models. "
+            "Use diagnose, which allows for the family."
+        )
 
 
-def dwtest(fit: Regression, alternative: str = "greater") -> Test:
+def dwtest(fit: HasWorkingFit, alternative: str = "greater") -> Test:
     """Durbin and Watson's test for autocorrelation between consecutive rows.
 
     The p-value is exact below 100 rows, and from the exact mean and variance beyond.
@@ -50,17 +60,18 @@ def dwtest(fit: Regression, alternative: str = "greater") -> Test:
     DW = 0.85774, p-value < 2.2e-16
     alternative hypothesis: true autocorrelation is greater than 0
     """
-    choose("alternative", alternative, _ALTERNATIVES)
-    fit.rows.in_memory("dwtest", "Test a stretch of rows that fits in memory.")
+    alternative = choose("alternative", alternative, _ALTERNATIVES)
+    _check_normal(fit, "dwtest")
+    fit.rows.require_memory("dwtest", "Test a stretch of rows that fits in memory.")
     _check_residuals(fit)
     n, rank = fit.count, fit.rank
 
     def residual_and_basis(block: Block) -> Floats:
         working = fit.working(block)
-        rows = np.vstack([working.pearson, fit.decomposition.whiten(block) * working.root])
+        rows = np.vstack([working.pearson, fit.factor.whiten(block) * working.root])
         return rows if block.weights is None else np.where(block.weights > 0, rows, np.nan)
 
-    rows = fit.rows.gather(residual_and_basis, rank + 1, fit.design.layout.width)
+    rows = fit.rows.gather(residual_and_basis, rank + 1, fit.design.width)
     rows = rows if n == fit.rows.size else rows[:, ~np.isnan(rows[0])]
     residuals, basis = rows[0], rows[1:]
     statistic = float(np.sum(np.diff(residuals) ** 2) / (residuals @ residuals))
@@ -83,32 +94,34 @@ def dwtest(fit: Regression, alternative: str = "greater") -> Test:
     return Test("Durbin-Watson test", fit.formula, "DW", statistic, float(p), alternative=text)
 
 
-def explained(found: Decomposition, added: Sequence[int]) -> tuple[float, int]:
+def explained(found: Factorisation, added: Sequence[int]) -> tuple[float, int]:
     """What some of the responses explain of the last one, beyond the design, and their rank."""
     whole = found.residual.diagonal() + np.sum(found.effects**2, axis=0)
-    floors = triangular.GRAM_TOLERANCE * np.sqrt(whole[list(added)])
+    floors = tolerances.GRAM * np.sqrt(whole[list(added)])
     triangle = triangular.from_cross_products(found.residual[np.ix_(added, added)], floors)
     return float(np.sum(triangle.rotate(found.residual[list(added), -1]) ** 2)), triangle.rank
 
 
 def variance_test(
-    fit: Regression, regressors: Callable[[Block], list[Floats]] | None, studentize: bool
+    fit: HasWorkingFit,
+    rows: Rows,
+    regressors: Callable[[Block], list[Floats]] | None,
+    studentize: bool,
 ) -> tuple[float, int]:
-    """Regress the squared residuals on the design, or on a constant and other regressors."""
+    """Regress the squared residuals on a constant, the design of `rows` and other regressors."""
     _check_residuals(fit)
-    scale = fit.estimates.deviance / fit.count
-    rows = fit.rows if regressors is None else fit.rows.using(fit.design.with_terms([]))
+    scale = fit.residual_deviance / fit.count
 
     def weighting(block: Block) -> tuple[Floats | None, list[Floats]]:
-        own = block if regressors is None else block.under(fit.design)
+        own = block if rows is fit.rows else block.under(fit.rows)
         squares = fit.working(own).pearson ** 2 / scale
-        return counted(block), [
+        return block.counted, [
             np.ones(block.size),
             *(regressors(own) if regressors else ()),
             squares,
         ]
 
-    found = decompose(rows, weighting)
+    found = factorise(rows, weighting)
     products = found.residual + found.effects.T @ found.effects
     mean = products[0, -1] / fit.count
     total = products[-1, -1] - fit.count * mean**2
@@ -120,10 +133,21 @@ def variance_test(
     return float(fit.count * gain / total if studentize else gain / (2 * mean**2)), df
 
 
-def bptest(fit: Regression, studentize: bool = True) -> Test:
+def _variance_design(fit: HasWorkingFit, formula: Any) -> Rows:
+    if not isinstance(formula, str) or "~" not in formula:
+        raise ArgumentError('The variance formula must be text such as "~ x + z".')
+    return another_design(fit.rows, fit.arguments, updated(fit.design.formula, formula))
+
+
+def bptest(fit: HasWorkingFit, varformula: str | None = None, studentize: bool = True) -> Test:
     """Breusch and Pagan's test of whether the error variance depends on the predictors.
 
-    Koenker's studentized form, the default, does not rely on normal errors.
+    Parameters
+    ----------
+    varformula
+        What the variance may depend on, if not the model's own terms, as in "~ x + I(x^2)".
+    studentize
+        Whether to use Koenker's form, which does not rely on normal errors.
 
     Examples
     --------
@@ -133,14 +157,17 @@ def bptest(fit: Regression, studentize: bool = True) -> Test:
     data:  mpg ~ horsepower + weight
     BP = 25.235, df = 2, p-value = 3.314e-06
     """
-    statistic, df = variance_test(fit, None, studentize)
-    method = "studentized " * bool(studentize) + "Breusch-Pagan test"
+    check_flags(studentize=studentize)
+    _check_normal(fit, "bptest")
+    rows = fit.rows if varformula is None else _variance_design(fit, varformula)
+    statistic, df = variance_test(fit, rows, None, studentize)
+    method = "studentized " * studentize + "Breusch-Pagan test"
     return Test(method, fit.formula, "BP", statistic, float(chi_squared_tail(statistic, df)), df)
 
 
-def standardised_predictor(fit: Regression) -> Callable[[Block], Floats]:
+def standardised_predictor(fit: HasWorkingFit) -> Callable[[Block], Floats]:
     """The linear predictor, moved near zero and scaled, so that its powers keep their digits."""
-    point = fit.estimates.working
+    point = fit.point
 
     def sums(block: Block) -> Floats:
         eta = block.linear_predictor(point) - centre
@@ -153,8 +180,13 @@ def standardised_predictor(fit: Regression) -> Callable[[Block], Floats]:
     return lambda block: (block.linear_predictor(point) - centre) / spread
 
 
-def ncv_test(fit: Regression) -> Test:
+def ncv_test(fit: HasWorkingFit, var_formula: str | None = None) -> Test:
     """Cook and Weisberg's score test of whether the error variance changes with the fitted value.
+
+    Parameters
+    ----------
+    var_formula
+        What else the variance may change with, as in "~ x + z".
 
     Examples
     --------
@@ -163,45 +195,58 @@ def ncv_test(fit: Regression) -> Test:
     Variance formula: ~ fitted.values
     Chisquare = 35.8953, Df = 1, p = 2.0821e-09
     """
-    predictor = standardised_predictor(fit)
-    statistic, df = variance_test(fit, lambda block: [predictor(block)], studentize=False)
+    _check_normal(fit, "ncv_test")
+    if var_formula is None:
+        predictor, terms = standardised_predictor(fit), "fitted.values"
+        statistic, df = variance_test(fit, without_terms(fit), lambda b: [predictor(b)], False)
+    else:
+        rows = _variance_design(fit, var_formula)
+        statistic, df = variance_test(fit, rows, None, False)
+        terms = deparse(sides(var_formula)[1])
     p = float(chi_squared_tail(statistic, df))
-    return _VarianceTest(
-        "Non-constant Variance Score Test", fit.formula, "Chisquare", statistic, p, df
-    )
+    return _VarianceTest("Non-constant Variance Score Test", terms, "Chisquare", statistic, p, df)
+
+
+def without_terms(fit: HasWorkingFit) -> Rows:
+    return fit.rows.using(fit.design.with_terms([]))
 
 
 class _VarianceTest(Test):
     def _parts(self) -> list[Any]:
         (p,) = format_p([self.p_value], 5)
         figures = f"Chisquare = {format_number(self.statistic)}, Df = {self.df}, p = {p}"
-        return [self.method, "Variance formula: ~ fitted.values", figures]
+        return [self.method, f"Variance formula: ~ {self.data}", figures]
 
 
-def with_added(fit: Regression, added: Callable[[Block], list[Floats]]) -> Decomposition:
-    """The last least-squares step, with more columns and then the residual as its responses."""
+class AddedColumns(NamedTuple):
+    f: float
+    df: int
+    p_value: float
+
+
+def added_column_tests(
+    fit: HasWorkingFit, rows: Rows, added: Callable[[Block], list[Floats]], groups: Sequence[range]
+) -> list[AddedColumns]:
+    """The score test for adding each group of some columns, as F. `rows` are the fit's."""
 
     def weighting(block: Block) -> tuple[Floats, list[Floats]]:
-        root, residual = fit.likelihood.weighting(fit.estimates.working, block)
+        root, residual = fit.next_step(block)
         return root, [*added(block), *residual]
 
-    return decompose(fit.rows, weighting, aliased=fit.triangle.aliased)
+    found = factorise(rows, weighting, aliased=fit.factor.aliased)
+
+    def test(group: range) -> AddedColumns:
+        gain, df = explained(found, group)
+        if not 0 < df < fit.df:
+            return AddedColumns(np.nan, df, np.nan)
+        rest = max(found.residual[-1, -1] - gain, 1e-300) / (fit.df - df)
+        f = gain / df / (1 if fit.fixed_dispersion else rest)
+        return AddedColumns(f, df, float(f_tail(f, df, fit.df_t - df)))
+
+    return list(map(test, groups))
 
 
-def score_test(
-    fit: Regression, found: Decomposition, added: Sequence[int]
-) -> tuple[float, int, float]:
-    """F, its first degrees of freedom and its p-value, for adding some columns of `with_added`."""
-    gain, df = explained(found, added)
-    if not 0 < df < fit.df:
-        return np.nan, df, np.nan
-    scale = (
-        1 if fit.fixed_dispersion else max(found.residual[-1, -1] - gain, 1e-300) / (fit.df - df)
-    )
-    return gain / df / scale, df, float(f_tail(gain / df / scale, df, fit.df_t - df))
-
-
-def resettest(fit: Regression, power: int | Sequence[int] = (2, 3)) -> Test:
+def resettest(fit: HasWorkingFit, power: int | Sequence[int] = (2, 3)) -> Test:
     """Ramsey's test of whether powers of the fitted values improve the fit.
 
     For a `glm` it is the score test for powers of the linear predictor.
@@ -215,13 +260,16 @@ def resettest(fit: Regression, power: int | Sequence[int] = (2, 3)) -> Test:
     RESET = 29.842, df1 = 2, df2 = 387, p-value = 8.853e-13
     """
     _check_residuals(fit)
-    powers, predictor = np.atleast_1d(power).tolist(), standardised_predictor(fit)
+    powers = np.atleast_1d(power).tolist()
+    for k in powers:
+        check_number("power", k, 2, MAX_DEGREE, whole=True)
+    predictor = standardised_predictor(fit)
 
     def added(block: Block) -> list[Floats]:
         eta = predictor(block)
         return [eta * eta * eta if k == 3 else eta**k for k in powers]
 
-    statistic, df, p = score_test(fit, with_added(fit, added), range(len(powers)))
+    ((statistic, df, p),) = added_column_tests(fit, fit.rows, added, [range(len(powers))])
     if np.isnan(p):
         raise FitError("Powers of the fitted values add nothing that the model does not have.")
     return Test("RESET test", fit.formula, "RESET", statistic, p, (df, fit.df - df))

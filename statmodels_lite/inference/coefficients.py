@@ -1,17 +1,18 @@
 """The covariance of the coefficients, their table, and their Wald intervals."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import ModelError, check_level, listing
-from ..estimation.regression import Regression
-from ..numerics.arrays import Floats
+from ..errors import ArgumentError, check_level, check_number, listing
+from ..formula.labels import is_unlabelled
+from ..numerics.arrays import Floats, row_norms
 from ..numerics.digits import format_numbers
 from ..numerics.distributions import critical_value, two_sided_p
 from ..report.results import CoefficientTable, Table
-from .extractors import estimate_values
+from .capabilities import HasCoefficients
 
 _HEADERS = {
     symbol: pd.Index(["Estimate", "Std. Error", f"{symbol} value", f"Pr(>|{symbol}|)"])
@@ -19,17 +20,14 @@ _HEADERS = {
 }
 
 
-def covariance_root(fit: Regression) -> Floats:
-    """A with (X'WX)⁻¹ = A A', for the columns as the user knows them."""
-    return fit.design.layout.to_raw(fit.triangle.inverse)
+def covariance_frame(fit: HasCoefficients, matrix: Floats) -> pd.DataFrame:
+    estimates = fit.estimates
+    matrix[~estimates.has_error] = matrix[:, ~estimates.has_error] = np.nan
+    names = estimates.index if estimates.index.nlevels == 1 else pd.Index(estimates.names, object)
+    return pd.DataFrame(matrix, names.view(), names.view(), copy=False)
 
 
-def covariance_frame(fit: Regression, matrix: Floats) -> pd.DataFrame:
-    matrix[~fit.has_error] = matrix[:, ~fit.has_error] = np.nan
-    return pd.DataFrame(matrix, fit.design.labels, fit.design.labels, copy=False)
-
-
-def vcov(fit: Regression) -> pd.DataFrame:
+def vcov(fit: HasCoefficients) -> pd.DataFrame:
     """The covariance of the coefficients, from the Fisher information.
 
     Examples
@@ -41,26 +39,28 @@ def vcov(fit: Regression) -> pd.DataFrame:
     weight         -0.000248   -0.000005  2.523324e-07
     """
     with np.errstate(over="ignore", under="ignore"):
-        root = covariance_root(fit) * np.sqrt(fit.dispersion)
+        root = fit.estimates.root * np.sqrt(fit.dispersion)
         return covariance_frame(fit, np.dot(root, root.T))
 
 
-def given_covariance(fit: Regression, given: Any) -> Floats:
-    """A `vcov=` argument, a matrix or a function of the fit, with a row for every column."""
-    names, kept = fit.design.names, fit.triangle.kept
-    given = given(fit) if callable(given) else given
-    if isinstance(given, pd.DataFrame) and not isinstance(given.index, pd.RangeIndex):
+def given_covariance(fit: HasCoefficients, given: Any, **keywords: Any) -> Floats | None:
+    """A `vcov=` argument, a matrix or a function of the fit, with a row for every coefficient."""
+    if keywords and not callable(given):
+        raise ArgumentError(f"{listing(keywords)} would be passed to vcov, which is no function.")
+    if given is None:
+        return None
+    names, kept = list(fit.estimates.names), fit.estimates.kept
+    given = given(fit, **keywords) if callable(given) else given
+    if isinstance(given, pd.DataFrame):
         wanted = [names[j] for j in kept]
-        if not set(wanted) <= set(given.index) & set(given.columns) <= set(names):
-            raise ModelError(f"vcov must have the rows and columns {listing(wanted)}.")
-        given = (
-            given
-            if list(given.index) == list(given.columns) == names
-            else given.loc[wanted, wanted]
-        )
+        axes = [axis for axis in given.axes if not is_unlabelled(axis)]
+        if not all(set(wanted) <= set(axis) <= set(names) for axis in axes):
+            raise ArgumentError(f"vcov must have the rows and columns {listing(wanted)}.")
+        if axes and not all(list(axis) == names for axis in axes) and len(set(given.shape)) == 1:
+            given = pd.DataFrame(given.to_numpy(), axes[0], axes[-1]).loc[wanted, wanted]
     matrix = np.asarray(given)
     if matrix.shape not in ((len(names),) * 2, (len(kept),) * 2):
-        raise ModelError(
+        raise ArgumentError(
             f"vcov must be a {len(kept)} × {len(kept)} matrix, or a function such as vcov_hc."
         )
     full = np.full((len(names), len(names)), np.nan)
@@ -68,42 +68,53 @@ def given_covariance(fit: Regression, given: Any) -> Floats:
     return full
 
 
-def standard_errors(fit: Regression, covariance: Floats | None = None) -> Floats:
-    layout = fit.design.layout
-    with np.errstate(all="ignore"):
-        if covariance is None:
-            root = layout.unshifted(fit.triangle.inverse)
-            errors = np.sqrt(np.einsum("ij,ij->i", root, root) * fit.dispersion) / layout.units
-        else:
-            errors = np.sqrt(covariance.diagonal())
-    return np.where(fit.has_error, errors, np.nan)
+@np.errstate(all="ignore")
+def standard_errors(fit: HasCoefficients, covariance: Floats | None = None) -> Floats:
+    if covariance is None:
+        errors = row_norms(fit.estimates.root) * np.sqrt(fit.dispersion)
+    else:
+        errors = np.sqrt(covariance.diagonal())
+    return np.where(fit.estimates.has_error, errors, np.nan)
 
 
-def wald_table(estimates: Floats, errors: Floats, df: float, index: Any) -> pd.DataFrame:
+def wald_table(
+    estimates: Floats, errors: Floats, df: float, index: Any, ratios: Floats | None = None
+) -> pd.DataFrame:
     with np.errstate(all="ignore"):
-        ratios = estimates / errors
+        ratios = estimates / errors if ratios is None else ratios
     values = np.array([estimates, errors, ratios, two_sided_p(ratios, df)])
     return pd.DataFrame(values.T, index, _HEADERS["z" if df == np.inf else "t"].view(), copy=False)
 
 
-def full_table(fit: Regression, covariance: Floats | None, df: float) -> pd.DataFrame:
+def full_table(fit: HasCoefficients, covariance: Floats | None, df: float) -> pd.DataFrame:
     """Estimates, errors, statistics and p-values, with a row of NaN for an aliased column."""
-    return wald_table(estimate_values(fit), standard_errors(fit, covariance), df, fit.design.labels)
+    estimates, ratios = fit.estimates, fit.signed_roots() if covariance is None else None
+    errors = standard_errors(fit, covariance)
+    return wald_table(estimates.values, errors, df, estimates.index.view(), ratios)
 
 
-def without_aliased(fit: Regression, frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.iloc[fit.triangle.kept] if len(fit.triangle.aliased) else frame
+def without_aliased(fit: HasCoefficients, frame: pd.DataFrame) -> pd.DataFrame:
+    kept = fit.estimates.kept
+    return frame if len(kept) == len(fit.estimates.values) else frame.iloc[kept[kept < len(frame)]]
 
 
-def coeftest(fit: Regression, vcov: Any = None, df: float | None = None) -> Table:
-    """Test each coefficient, under any covariance: t for `lm` and z for `glm`.
+def coeftest_df(fit: HasCoefficients) -> float:
+    return fit.df if fit.conventions.coeftest_uses_t else np.inf
+
+
+def coeftest(
+    fit: HasCoefficients, /, vcov: Any = None, df: float | None = None, **keywords: Any
+) -> Table:
+    """Test each coefficient, under any covariance: t for `lm` and `polr`, and otherwise z.
 
     Parameters
     ----------
     vcov
         A matrix, or a function of the fit such as `vcov_hc`.
     df
-        Other degrees of freedom for t, such as the number of clusters less one.
+        Other degrees of freedom for t, such as the number of clusters less one. 0 gives z.
+    **keywords
+        Passed to a function given as `vcov`, as in `type="HC1"`.
 
     Examples
     --------
@@ -118,8 +129,11 @@ def coeftest(fit: Regression, vcov: Any = None, df: float | None = None) -> Tabl
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    df = df or (fit.df if fit.is_linear else np.inf)
-    table = full_table(fit, None if vcov is None else given_covariance(fit, vcov), df)
+    if df is not None:
+        check_number("df", df, 0)
+    df = coeftest_df(fit) if df is None else df or np.inf
+    table = full_table(fit, given_covariance(fit, vcov, **keywords), df)
+    table = table.set_axis(fit.estimates.names)[: fit.estimates.slopes]
     heading = f"{'z' if df == np.inf else 't'} test of coefficients:\n"
     return CoefficientTable(without_aliased(fit, table), [heading])
 
@@ -135,3 +149,10 @@ def interval_frame(bounds: Floats, level: float, index: Any) -> pd.DataFrame:
 def wald_bounds(estimates: Floats, errors: Floats, level: float, df: float) -> Floats:
     check_level(level)
     return estimates[:, None] + np.outer(errors, [-1, 1]) * critical_value(level, df)
+
+
+def by_class(classes: Sequence[str], terms: Sequence[str]) -> pd.MultiIndex:
+    """Rows of (class, term). The levels keep their order, so that pandas finds them sorted."""
+    codes = np.divmod(np.arange(len(classes) * len(terms)), len(terms))
+    levels = [list(classes), list(terms)]
+    return pd.MultiIndex(levels, codes, names=["class", "term"], verify_integrity=False)

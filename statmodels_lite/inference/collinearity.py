@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.design import Design
+from ..design.frozen import Design
 from ..errors import FitError, warn
-from ..estimation.regression import Regression
 from ..numerics.arrays import Floats
 from ..numerics.triangular import upper_factor
+from .capabilities import HasWorkingFit
 
 
 def inflation(root: Floats, inverse: Floats, groups: Sequence[Any]) -> Floats:
@@ -32,7 +32,7 @@ def inflation(root: Floats, inverse: Floats, groups: Sequence[Any]) -> Floats:
 def by_term(design: Design, root: Floats, inverse: Floats) -> Any:
     """As car gives it. The factor is that of the columns after the intercept."""
     skipped = design.intercept
-    groups = [slice(span.start - skipped, span.stop - skipped) for span in design.layout.spans]
+    groups = [slice(span.start - skipped, span.stop - skipped) for span in design.spans]
     values, labels = inflation(root, inverse, groups), [term.label for term in design.terms]
     df = np.array([len(term.names) for term in design.terms], dtype=int)
     if (df == 1).all():
@@ -40,17 +40,19 @@ def by_term(design: Design, root: Floats, inverse: Floats) -> Any:
     return pd.DataFrame({"GVIF": values, "Df": df, "GVIF^(1/(2*Df))": values ** (0.5 / df)}, labels)
 
 
-def term_inflation(fit: Regression) -> Any:
-    if len(fit.triangle.aliased):
+def term_inflation(fit: HasWorkingFit) -> Any:
+    if len(fit.factor.aliased):
         raise FitError(
-            f"The variance inflation is infinite: {fit.decomposition.dependencies()}. "
+            f"The variance inflation is infinite: {fit.factor.dependencies()}. "
             "Remove the aliased terms first."
         )
     slopes = (slice(int(fit.design.intercept), None),) * 2
-    return by_term(fit.design, fit.triangle.root[slopes], fit.triangle.inverse[slopes])
+    return by_term(
+        fit.design, fit.factor.triangle.root[slopes], fit.factor.triangle.inverse[slopes]
+    )
 
 
-def vif(fit: Regression) -> Any:
+def vif(fit: HasWorkingFit) -> Any:
     """The variance inflation factor of each term, as `car::vif`.
 
     Returns

@@ -4,26 +4,31 @@ Each test is at a strict level, because there are several: all together, they fl
 three clean data sets in a hundred.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..data.blocks import Block
-from ..data.chunks import Chunk
+from ..engine.blocks import Block
+from ..engine.factor import factorise
+from ..engine.new_rows import with_variables_of
+from ..engine.prepare import another_design
+from ..engine.rows import Rows
 from ..errors import FitError, listing
-from ..estimation.decomposition import decompose
-from ..estimation.regression import Regression
+from ..formula.syntax import Expression, children, deparse
+from ..formula.terms import updated
+from ..numerics import tolerances
 from ..numerics.arrays import Floats
 from ..numerics.distributions import chi_squared_tail, critical_value, two_sided_p
 from ..numerics.families import gaussian
 from ..numerics.triangular import solve_upper, upper_factor
 from ..report.document import Part
 from ..report.results import Table
-from . import assumptions, collinearity
-from .extractors import deviance_residuals
+from . import assumptions, collinearity, remedies
+from .capabilities import HasSquares, HasWorkingFit
 from .influence import Deletion
 from .outliers import Extreme, Extremes, most_extreme
 
@@ -32,6 +37,7 @@ _HIGH_INFLATION = 10
 _LEAST_HIGH_LEVERAGE = 0.01
 _MOST_ROWS_NAMED = 10
 _MOST_CURVES = 200
+_HIGHEST_DEGREE = 10
 
 
 class Finding(NamedTuple):
@@ -46,45 +52,79 @@ def _p(value: float) -> str:
     return "p < 1e-15" if value < 1e-15 else f"p = {value:.2g}"
 
 
-def _non_linearity(fit: Regression) -> Finding:
-    """Does the square and cube of a numeric term, or of the linear predictor, improve the fit?"""
-    layout, terms = fit.design.layout, fit.design.terms
-    labels = [t.label for t in terms if t.codings == (None,) and len(t.names) == 1][:_MOST_CURVES]
-    predictor = assumptions.standardised_predictor(fit)
+def _plain_rows(fit: HasWorkingFit) -> Rows | None:
+    """The same rows, with each numeric predictor as it is."""
+    plain = remedies.plain_predictors(fit.design)
+    if not plain:
+        return None
+    terms = " + ".join(f"I({deparse(node, exact=True)})" for node in plain.values())
+    return another_design(fit.rows, fit.arguments, updated(fit.design.formula, f"~ {terms}"))
 
-    def standardised(block: Block, label: str) -> Floats:
-        known = layout.measures[label]
-        return (block.numbers(label) / known.units[0] - known.centres[0]) / (known.spans[0] or 1)
+
+class _Curve(NamedTuple):
+    label: str  # of the variable, among the plain rows
+    base: Expression
+    variables: list[str]  # of the model, that are made from it
+    degree: int  # of the model in it: the number of their columns
+
+
+def _curves(fit: HasWorkingFit, plain: Rows | None) -> Iterator[_Curve]:
+    for label in plain.design.predictors if plain else ():
+        assert plain
+        (base,), inputs = (
+            children(plain.design.recipe.expressions[label]),
+            plain.design.recipe.inputs[label],
+        )
+        variables = remedies.made_from(fit.design, inputs)
+        main_effects = [term for term in fit.design.terms if term.label in variables]
+        degree = max(sum(len(term.names) for term in main_effects), 1)
+        if len(plain.design.variables[label].names) == 1 and degree <= _HIGHEST_DEGREE:  # type: ignore[union-attr]
+            yield _Curve(label, base, variables, degree)
+
+
+def _non_linearity(fit: HasWorkingFit, plain: Rows | None) -> Finding:
+    """Do the next two powers of a numeric predictor, or of the linear predictor, improve the fit?"""
+    curves = list(itertools.islice(_curves(fit, plain), _MOST_CURVES))
+    predictor = assumptions.standardised_predictor(fit)
+    rows = with_variables_of(fit.rows, plain.design) if plain else fit.rows
 
     def added(block: Block) -> list[Floats]:
-        bases = [*(standardised(block, label) for label in labels), predictor(block)]
-        return [power for x in bases for power in (x * x, x * x * x)]
+        columns = []
+        for curve in curves:
+            x = plain.design.variables[curve.label].standardised(block.numbers(curve.label))  # type: ignore[union-attr]
+            columns += list(np.polynomial.legendre.legvander(x, curve.degree + 2).T[2:])
+        eta = predictor(block)
+        return [*columns, eta * eta, eta * eta * eta]
 
-    found = assumptions.with_added(fit, added)
-    tests = [
-        assumptions.score_test(fit, found, [2 * i, 2 * i + 1])[2] for i in range(len(labels) + 1)
-    ]
-    if np.isnan(tests).all():
+    edges = np.cumsum([0, *(curve.degree + 1 for curve in curves), 2]).tolist()
+    groups = [range(*pair) for pair in itertools.pairwise(edges)]
+    tests = assumptions.added_column_tests(fit, rows, added, groups)
+    p_values = np.array([test.p_value for test in tests])
+    if np.isnan(p_values).all():
         return Finding(False, "no numeric term could curve")
-    adjusted = np.minimum(np.array(tests) * np.isfinite(tests).sum(), 1)
-    curved = [labels[i] for i in np.argsort(adjusted[:-1]) if adjusted[i] < _LEVEL]
-    p, worst = np.nanmin(adjusted), curved[0] if curved else "the fitted values"
-    if p >= _LEVEL:
-        return Finding(False, f"no square or cube improves the fit ({_p(p)})", p)
-    remedy = 'Try interactions, as in update(fit, "~ .^2"), or transform the response.'
-    if curved:
-        remedy = f"update(fit, {f'~ . - {worst} + poly({worst}, 3)'!r})"
-    return Finding(True, f"the residuals curve with {worst} ({_p(p)})", p, tuple(curved), remedy)
+    adjusted = np.minimum(p_values * np.isfinite(p_values).sum(), 1)
+    if (p := np.nanmin(adjusted)) >= _LEVEL:
+        return Finding(False, f"no higher power improves the fit ({_p(p)})", p)
+    curved = [i for i in np.argsort(adjusted[:-1]) if adjusted[i] < _LEVEL]
+    if not curved:
+        remedy = "Add interactions, or transform the response."
+        return Finding(True, f"the residuals curve with the fitted values ({_p(p)})", p, (), remedy)
+    worst, names = curves[curved[0]], tuple(deparse(curves[i].base) for i in curved)
+    degree = worst.degree + min(tests[curved[0]].df, 2)
+    remedy = remedies.curve(fit, worst.base, worst.variables, degree)
+    return Finding(True, f"the residuals curve with {names[0]} ({_p(p)})", p, names, remedy)
 
 
-def _correlated_errors(fit: Regression) -> Finding:
-    if not isinstance(fit.rows.source, Chunk):
+def _correlated_errors(fit: HasWorkingFit) -> Finding:
+    if not fit.rows.is_in_memory:
         return Finding(False, "not checked, because partitions are read apart")
     residuals = fit.rows.gather(lambda block: fit.working(block).pearson)[0]
     residuals /= np.abs(residuals).max()
     products = residuals[1:] * residuals[:-1]
     # Scaled by the products' own size, the test holds under unequal variances and heavy tails.
-    p = float(two_sided_p(products.sum() / np.linalg.norm(products), np.inf))
+    # Rare events seldom follow each other, so their products are smaller than they could be.
+    spread = max(np.linalg.norm(products), residuals @ residuals / np.sqrt(len(products)))
+    p = float(two_sided_p(products.sum() / spread, np.inf))
     if fit.family == gaussian and fit.count < 100:
         p = assumptions.dwtest(fit, "two.sided").p_value
     correlation = products.sum() / (residuals @ residuals)
@@ -93,81 +133,93 @@ def _correlated_errors(fit: Regression) -> Finding:
     return Finding(p < _LEVEL, evidence, p, (), remedy)
 
 
-def _unequal_variance(fit: Regression) -> Finding:
-    if fit.family.kind in ("binomial", "poisson"):
+def _unequal_variance(fit: HasWorkingFit) -> Finding:
+    if fit.family.is_count:
         return Finding(False, "the family sets how the variance follows the mean")
     if fit.rank <= fit.design.intercept:
         return Finding(False, "the model has no predictors")
     predictor = assumptions.standardised_predictor(fit)
-    regressors: dict[str, Any] = {
-        "the fitted values": lambda block: [eta := predictor(block), eta * eta],
-        "the predictors": None,
+    designs: dict[str, Any] = {
+        "the fitted values": (
+            assumptions.without_terms(fit),
+            lambda block: [eta := predictor(block), eta * eta],
+        ),
+        "the predictors": (fit.rows, None),
     }
     tests = {
-        name: chi_squared_tail(*assumptions.variance_test(fit, r, True))
-        for name, r in regressors.items()
+        name: chi_squared_tail(*assumptions.variance_test(fit, rows, added, studentize=True))
+        for name, (rows, added) in designs.items()
     }
     name = min(tests, key=tests.__getitem__)
     p = min(2 * float(tests[name]), 1)
     evidence = (
         f"the spread {'changes' if p < _LEVEL else 'does not change clearly'} with {name} ({_p(p)})"
     )
-    return Finding(
-        p < _LEVEL, evidence, p, (), "fit.summary(vcov=vcov_hc), or model the log of the response"
+    remedy = remedies.robust_errors(fit, p < _LEVEL and bool(_passed_through(fit)))
+    return Finding(p < _LEVEL, evidence, p, (), remedy)
+
+
+def _passed_through(fit: HasWorkingFit) -> list[Extreme]:
+    """The rows whose leverage is 1."""
+    return _beyond(
+        most_extreme(fit, lambda row: row.hat, _MOST_ROWS_NAMED), tolerances.FULL_LEVERAGE
     )
 
 
-def _rows_beyond(found: list[Extreme], limit: float) -> tuple[Any, ...]:
-    return tuple(row for value, row in found if abs(value) > limit)
+def _beyond(found: list[Extreme], limit: float) -> list[Extreme]:
+    return [extreme for extreme in found if abs(extreme.value) > limit]
 
 
-def _outliers(fit: Regression) -> Finding:
+def _about_rows(
+    fit: HasWorkingFit, rows: list[Extreme], evidence: str, p: float = np.nan
+) -> Finding:
+    labels = tuple(extreme.row for extreme in rows)
+    return Finding(bool(rows), evidence, p, labels, remedies.without_rows(fit, rows))
+
+
+def _outliers(fit: HasWorkingFit) -> Finding:
     """A glm's Pearson residuals are far from normal, so it is judged by deviance residuals."""
-    is_normal = fit.family.family == "gaussian"
-    scale = max(fit.dispersion, _pearson_ratio(fit)[0]) if fit.fixed_dispersion else fit.dispersion
+    is_normal = fit.family.name == "gaussian"
+    # Overdispersion has a check of its own, and should not be reported as outliers too.
+    excess = np.fmax(_pearson_ratio(fit)[0], 1) if fit.fixed_dispersion else 1
 
     def measure(row: Deletion) -> Floats:
-        if is_normal:
-            return row.rstudent()
-        return deviance_residuals(fit, row.block, row.working.mu) / np.sqrt(scale * row.slack)
+        return row.rstudent() if is_normal else row.deviance_rstandard() / np.sqrt(excess)
 
     found, df = most_extreme(fit, measure, _MOST_ROWS_NAMED), fit.df - 1 if is_normal else np.inf
-    p = min(fit.count * float(two_sided_p(found[0].value, df)), 1)
-    rows = _rows_beyond(found, critical_value(1 - _LEVEL / fit.count, df))
+    value, row, _ = found[0]
+    p = min(fit.count * float(two_sided_p(value, df)), 1)
     name = "studentized" if is_normal else "standardised deviance"
-    value, row = found[0]
     evidence = f"the largest {name} residual is {value:.2f}, in row {row} (Bonferroni {_p(p)})"
-    return Finding(bool(rows), evidence, p, rows, _without(rows))
+    return _about_rows(fit, _beyond(found, critical_value(1 - _LEVEL / fit.count, df)), evidence, p)
 
 
-def _without(rows: tuple[Any, ...]) -> str:
-    return f"Check the rows, and compare update(fit, subset=~data.index.isin({list(rows)}))"
+def _high_leverage(fit: HasWorkingFit, plain: Rows | None) -> Finding:
+    """Among the numeric predictors as they are, against the largest that normal ones would give.
 
-
-def _high_leverage(fit: Regression) -> Finding:
-    """Unweighted, against the largest that normal predictors would give."""
-    plain = fit.decomposition
-    if fit.family != gaussian or fit.design.is_weighted:
-        plain = decompose(fit.rows, lambda block: (assumptions.counted(block), []))
-    found = fit.rows.fold(
-        lambda b: Extremes.of(plain.unscaled_variance(b), b, _MOST_ROWS_NAMED)
+    Products and powers of normal predictors have long tails, which are no fault of the data.
+    """
+    if alone := _passed_through(fit):
+        return _about_rows(fit, alone, f"the fit must pass through row {alone[0].row}")
+    if plain is None:
+        return Finding(False, "there is no numeric predictor")
+    factor = factorise(plain, lambda block: (block.counted, []))
+    found = plain.fold(
+        lambda b: Extremes.of(factor.unscaled_variance(b), b, _MOST_ROWS_NAMED)
     ).found
-    n, slopes = fit.count, max(fit.rank - fit.design.intercept, 1)
-    limit = 1 / n + (1 - 1 / n) * special.betainccinv(slopes / 2, fit.df / 2, _LEVEL / n)
-    rows = _rows_beyond(found, min(max(limit, _LEAST_HIGH_LEVERAGE), 1 - 1e-9))
-    value, row = found[0]
-    evidence = f"the largest is {value:.3g}, in row {row}, against a mean of {fit.rank / n:.3g}"
-    return Finding(bool(rows), evidence, np.nan, rows, _without(rows))
+    n, slopes = fit.count, max(factor.rank - 1, 1)
+    limit = 1 / n + (1 - 1 / n) * special.betainccinv(slopes / 2, (n - factor.rank) / 2, _LEVEL / n)
+    value, row, _ = found[0]
+    evidence = f"the largest is {value:.3g}, in row {row}, against a mean of {factor.rank / n:.3g}"
+    return _about_rows(fit, _beyond(found, max(limit, _LEAST_HIGH_LEVERAGE)), evidence)
 
 
-def _collinearity(fit: Regression) -> Finding:
+def _collinearity(fit: HasWorkingFit) -> Finding:
     """Among main effects, and by column of the data: x and I(x^2) are meant to overlap."""
     design = fit.design
-    if len(aliased := fit.triangle.aliased):
+    if len(aliased := fit.factor.aliased):
         names = tuple(design.names[j] for j in aliased)
-        return Finding(
-            True, fit.decomposition.dependencies(), np.nan, names, "Remove the aliased terms."
-        )
+        return Finding(True, fit.factor.dependencies(), np.nan, names, "Remove the aliased terms.")
     groups: dict[frozenset[str], list[int]] = {}
     for t, term in enumerate(design.terms):
         if len(term.variables) == 1:
@@ -175,7 +227,7 @@ def _collinearity(fit: Regression) -> Finding:
     if len(groups) < 2:
         return Finding(False, "there are no two predictors to overlap")
     members = [design.columns_of(terms)[design.intercept :] for terms in groups.values()]
-    root = upper_factor(fit.triangle.root[design.intercept :, np.concatenate(members)])
+    root = upper_factor(fit.factor.triangle.root[design.intercept :, np.concatenate(members)])
     sizes = np.array([len(columns) for columns in members])
     spans = [slice(stop - size, stop) for stop, size in zip(np.cumsum(sizes), sizes)]
     inverse = solve_upper(root, np.eye(len(root)))
@@ -184,36 +236,32 @@ def _collinearity(fit: Regression) -> Finding:
     order = np.argsort(-values, kind="stable")
     high = [i for i in order if values[i] > _HIGH_INFLATION]
     shown = listing(f"{labels[i]} {values[i]:.1f}" for i in high or order[:1])
-    remedy = f"update(fit, {f'~ . - {labels[order[0]]}'!r}), or combine the terms"
+    remedy = f"{remedies.without_columns(fit, list(groups)[order[0]])}, or combine the terms"
     return Finding(
         bool(high), f"the largest VIF: {shown}", np.nan, tuple(labels[i] for i in high), remedy
     )
 
 
-def _separation(fit: Regression) -> Finding:
-    names = tuple(fit.design.names[j] for j in fit.estimates.infinite)
+def _separation(fit: HasWorkingFit) -> Finding:
+    names = tuple(fit.design.names[j] for j in fit.estimates.separation.infinite)
     evidence = (
         f"the estimates of {listing(names)} are infinite" if names else "every estimate is finite"
     )
-    remedy = (
-        'update(fit, method="firth")'
-        if fit.family.link == "logit"
-        else "Merge or drop the levels concerned."
-    )
-    return Finding(bool(names), evidence, np.nan, names, remedy)
+    return Finding(bool(names), evidence, np.nan, names, remedies.finite_estimates(fit))
 
 
-def _pearson_ratio(fit: Regression) -> tuple[float, float]:
+def _pearson_ratio(fit: HasWorkingFit) -> tuple[float, float]:
     """Pearson's statistic per degree of freedom, and its variance, which small counts raise."""
 
     def sums(block: Block) -> Floats:
         working, weights = fit.working(block), block.weighted(np.ones(block.size))
-        variance = fit.family.distribution.variance(working.mu)
-        excess = (1 - 6 * variance * (fit.family.kind == "binomial")) / (weights * variance)
-        is_informative = (weights > (fit.family.kind == "binomial")) & (weights * variance > 1e-6)
-        return np.array([working.pearson**2, 2 + excess, 1 + 0 * excess])[:, is_informative].sum(
-            axis=1
+        variance = fit.family.variance(working.mu)
+        excess = fit.family.excess_kurtosis(working.mu) / weights
+        is_informative = (weights > fit.family.takes_trials) & (
+            weights * variance > tolerances.BOUNDARY
         )
+        terms = np.array([working.pearson**2, 2 + excess, 1 + 0 * excess])
+        return terms[:, is_informative].sum(axis=1)
 
     squares, variance, count = fit.rows.fold(sums)
     if count <= fit.rank:
@@ -221,15 +269,14 @@ def _pearson_ratio(fit: Regression) -> tuple[float, float]:
     return squares / (count - fit.rank), variance / count / (count - fit.rank)
 
 
-def _overdispersion(fit: Regression) -> Finding:
+def _overdispersion(fit: HasWorkingFit) -> Finding:
     if not fit.fixed_dispersion:
         return Finding(False, f"the dispersion is estimated, at {fit.dispersion:.3g}")
     ratio, variance = _pearson_ratio(fit)
     if np.isnan(ratio):
         return Finding(False, "single trials cannot show it")
     p = float(chi_squared_tail(2 * ratio / variance, 2 / variance))
-    link = "" if fit.family.has_default_link else f'("{fit.family.link}")'
-    remedy = f"update(fit, family=quasi{fit.family.family}{link})"
+    remedy = remedies.estimated_dispersion(fit)
     evidence = f"the variance is {ratio:.2f} times the family's ({_p(p)})"
     return Finding(p < _LEVEL and ratio > 1.1, evidence, p, (), remedy)
 
@@ -253,20 +300,21 @@ class Diagnosis(Table):
         return [line for row in self.table.itertuples() for line in lines(row.Index, row)]
 
 
-def _checks(fit: Regression) -> Iterable[tuple[str, Callable[[Regression], Finding]]]:
-    yield "non-linearity", _non_linearity
-    yield "correlated errors", _correlated_errors
-    yield "non-constant variance", _unequal_variance
-    yield "outliers", _outliers
-    yield "high leverage", _high_leverage
-    yield "collinearity", _collinearity
-    if not fit.is_linear:
-        yield "separation", _separation
-        yield "overdispersion", _overdispersion
+def _findings(fit: HasWorkingFit) -> Iterator[tuple[str, Finding]]:
+    plain = _plain_rows(fit)
+    yield "non-linearity", _non_linearity(fit, plain)
+    yield "correlated errors", _correlated_errors(fit)
+    yield "non-constant variance", _unequal_variance(fit)
+    yield "outliers", _outliers(fit)
+    yield "high leverage", _high_leverage(fit, plain)
+    yield "collinearity", _collinearity(fit)
+    if not isinstance(fit, HasSquares):
+        yield "separation", _separation(fit)
+        yield "overdispersion", _overdispersion(fit)
 
 
 @np.errstate(all="ignore")
-def diagnose(fit: Regression) -> Diagnosis:
+def diagnose(fit: HasWorkingFit) -> Diagnosis:
     """Check a regression for the usual faults, and say what to do about each one found.
 
     The checks are non-linearity, correlated errors, non-constant variance, outliers, high
@@ -278,9 +326,9 @@ def diagnose(fit: Regression) -> Diagnosis:
     >>> report.loc["collinearity", "evidence"]
     'the largest VIF: Rating 160.7, Limit 160.6'
     """
-    if fit.df < 3 or not fit.estimates.deviance > 0:
+    if fit.df < 3 or not fit.residual_deviance > 0:
         raise FitError("The fit is perfect or nearly saturated, so its residuals say nothing.")
-    findings = {name: check(fit) for name, check in _checks(fit)}
+    findings = dict(_findings(fit))
     rows = [
         found._replace(remedy=found.remedy * bool(found.flagged)) for found in findings.values()
     ]

@@ -1,19 +1,20 @@
 """R's extractor functions."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.blocks import Block
-from ..errors import DataError, ModelError, choose, listing
-from ..estimation.records import LikelihoodModel, Model
-from ..estimation.regression import Regression
+from ..engine.blocks import Block
+from ..errors import ArgumentError, DataError, check_number, choose, listing
 from ..numerics.arrays import Floats
+from .capabilities import HasCoefficients, HasLikelihood, HasPredictor, HasWorkingFit
+from .model import Model
 from .prediction import predict
 
 
-def coef(fit: Regression) -> pd.Series:
+def coef(fit: HasCoefficients) -> pd.Series:
     """The coefficients, with NaN for aliased columns.
 
     Examples
@@ -24,17 +25,12 @@ def coef(fit: Regression) -> pd.Series:
     weight         -0.005794
     dtype: float64
     """
-    return pd.Series(estimate_values(fit), fit.design.labels, copy=False)
+    estimates, shown = fit.estimates, slice(fit.estimates.slopes)
+    return pd.Series(estimates.values[shown], estimates.index[shown], copy=True)
 
 
-def estimate_values(fit: Regression) -> Floats:
-    values = fit.estimates.coefficients.copy()
-    values[fit.triangle.aliased] = np.nan
-    return values
-
-
-def fitted(fit: Regression) -> Any:
-    """The fitted means, on the data's index.
+def fitted(fit: HasPredictor) -> Any:
+    """The fitted means, on the data's index. `multinom` and `polr` give every class's probability.
 
     Examples
     --------
@@ -43,22 +39,18 @@ def fitted(fit: Regression) -> Any:
     1    16.437415
     dtype: float64
     """
-    return fit.rows.per_row(fit.mean)
+    return fit.rows.per_row(fit.means, fit.outcomes if len(fit.outcomes) > 1 else None)
 
 
-def deviance_residuals(fit: Regression, block: Block, mu: Floats) -> Floats:
-    half = block.weighted(fit.family.distribution.half_deviance(block.y, mu))
-    return np.copysign(np.sqrt(np.maximum(2 * half, 0)), block.y - mu)
-
-
-def residuals(fit: Regression, type: str | None = None) -> Any:
+def residuals(fit: HasWorkingFit, type: str | None = None) -> Any:
     """The residuals, on the data's index.
 
     Parameters
     ----------
     type
         "deviance" (the default for `glm`), "response" (for `lm`), "pearson", "working", or
-        "partial", which adds each term's share to the working residual.
+        "partial", which adds each term's share to the working residual. `multinom` and `polr`
+        have only "response": each class's indicator less its probability.
 
     Examples
     --------
@@ -68,34 +60,34 @@ def residuals(fit: Regression, type: str | None = None) -> Any:
     1   -0.033788
     dtype: float64
     """
-    kind = type or ("response" if fit.is_linear else "deviance")
-    choose("type", kind, ("deviance", "pearson", "working", "response", "partial"))
+    kinds = ("deviance", "pearson", "working", "response", "partial")
+    kind = fit.conventions.residual_type if type is None else choose("type", type, kinds)
     if kind == "partial":
         return predict(fit, type="terms").add(residuals(fit, "working"), axis=0)
 
     def of_block(block: Block) -> Floats:
         if kind == "pearson":
             return fit.working(block).pearson
-        eta, mu = fit.likelihood.means(fit.estimates.working, block)
+        mu = fit.family.functions.mean(eta := block.linear_predictor(fit.point))
         if kind == "deviance":
-            return deviance_residuals(fit, block, mu)
+            return fit.deviance_residuals(block, mu)
         return block.y - mu if kind == "response" else fit.family.working(block.y, eta, mu)[1]
 
     return fit.rows.per_row(of_block)
 
 
 def nobs(fit: Model) -> int:
-    """The number of rows used, less those of weight zero.
+    """The number of rows used, less those of weight zero. For `polr`, as in R, of cases.
 
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).nobs()
     392
     """
-    return fit.count if isinstance(fit, LikelihoodModel) else fit.rows.size
+    return fit.count
 
 
-def df_residual(fit: LikelihoodModel) -> int:
+def df_residual(fit: HasCoefficients) -> int:
     """The residual degrees of freedom.
 
     Examples
@@ -106,7 +98,7 @@ def df_residual(fit: LikelihoodModel) -> int:
     return fit.df
 
 
-def deviance(fit: Regression) -> float:
+def deviance(fit: HasLikelihood) -> float:
     """The residual deviance, which for `lm` is the residual sum of squares.
 
     Examples
@@ -114,10 +106,10 @@ def deviance(fit: Regression) -> float:
     >>> round(glm("default ~ balance + student", datasets.load("Default")).deviance(), 1)
     1571.7
     """
-    return float(fit.estimates.deviance)
+    return float(fit.residual_deviance)
 
 
-def sigma(fit: Regression) -> float:
+def sigma(fit: HasWorkingFit) -> float:
     """The residual standard error, which is the root of the dispersion.
 
     Examples
@@ -128,7 +120,7 @@ def sigma(fit: Regression) -> float:
     return float(np.sqrt(fit.dispersion))
 
 
-def log_lik(fit: LikelihoodModel) -> float:
+def log_lik(fit: HasLikelihood) -> float:
     """The log-likelihood, or NaN for a quasi family.
 
     Examples
@@ -139,7 +131,7 @@ def log_lik(fit: LikelihoodModel) -> float:
     return fit.log_likelihood()[0]
 
 
-def aic(fit: LikelihoodModel, *others: LikelihoodModel, k: float = 2) -> Any:
+def aic(fit: HasLikelihood, *others: HasLikelihood, k: float = 2) -> Any:
     """Akaike's criterion, with a penalty of `k` for each parameter. Several fits give a table.
 
     Examples
@@ -147,10 +139,26 @@ def aic(fit: LikelihoodModel, *others: LikelihoodModel, k: float = 2) -> Any:
     >>> round(glm("default ~ balance + student", datasets.load("Default")).aic(), 1)
     1577.7
     """
-    return _criterion("AIC", [fit, *others], k)
+    check_number("k", k)
+    return _criterion("AIC", [fit, *others], lambda df, n: k * df)
 
 
-def bic(fit: LikelihoodModel, *others: LikelihoodModel) -> Any:
+def aicc(fit: HasLikelihood, *others: HasLikelihood) -> Any:
+    """Akaike's criterion with Hurvich and Tsai's (1989) correction for small samples.
+
+    Examples
+    --------
+    >>> round(lm("mpg ~ weight", datasets.load("Auto").head(20)).aicc(), 2)
+    89.84
+    """
+
+    def penalty(df: int, n: float) -> float:
+        return 2 * df * n / (n - df - 1) if n > df + 1 else np.inf
+
+    return _criterion("AICc", [fit, *others], penalty)
+
+
+def bic(fit: HasLikelihood, *others: HasLikelihood) -> Any:
     """Schwarz's criterion.
 
     Examples
@@ -158,41 +166,16 @@ def bic(fit: LikelihoodModel, *others: LikelihoodModel) -> Any:
     >>> round(glm("default ~ balance + student", datasets.load("Default")).bic(), 1)
     1599.3
     """
-    return _criterion("BIC", [fit, *others], np.log(fit.count))
+    return _criterion("BIC", [fit, *others], lambda df, n: np.log(n) * df)
 
 
-def _criterion(name: str, fits: list[LikelihoodModel], k: float) -> Any:
-    if not all(isinstance(fit, LikelihoodModel) for fit in fits):
-        raise ModelError(f"The {name} takes fits by lm, glm or multinom. Give a penalty as k=.")
-    if len(counts := dict.fromkeys(fit.count for fit in fits)) > 1:
-        raise DataError(f"The fits use {listing(counts)} rows, so their {name} does not compare.")
-    rows = [(df, float(k * df - 2 * value)) for value, df in (fit.log_likelihood() for fit in fits)]
-    return (
-        pd.DataFrame(rows, [fit.formula for fit in fits], ["df", name]) if rows[1:] else rows[0][1]
-    )
-
-
-def null_deviance(fit: Regression) -> float:
-    """The deviance with only the intercept and the offset."""
-
-    def compute() -> float:
-        design, family = fit.design, fit.family
-        if fit.is_linear:
-            return fit.estimates.deviance + explained_squares(fit)
-        if design.offsets and design.intercept:
-            return fit.unpenalised_submodel([]).deviance
-        mean = fit.likelihood.mean_response()
-
-        def half(block: Block) -> float:
-            base = np.zeros(block.size) + (mean if design.intercept else block.offset)
-            mu = base if design.intercept else family.functions.mean(base)
-            return block.total(family.distribution.half_deviance(block.y, mu))
-
-        return 2 * fit.rows.fold(half, 0)
-
-    return fit.remembered("null_deviance", lambda: float(compute()))
-
-
-def explained_squares(fit: Regression) -> float:
-    """The sum of squares that a linear model's terms explain."""
-    return float(np.sum(fit.decomposition.effects[int(fit.design.intercept) :] ** 2))
+def _criterion(name: str, fits: list[HasLikelihood], penalty: Callable[[int, float], float]) -> Any:
+    if not all(isinstance(fit, HasLikelihood) for fit in fits):
+        raise ArgumentError(f"The {name} takes fits that have a likelihood. Give a penalty as k=.")
+    if len(sizes := dict.fromkeys(f"{fit.sample_size:.15g}" for fit in fits)) > 1:
+        raise DataError(f"The fits use {listing(sizes)} rows, so their {name} does not compare.")
+    likelihoods = (fit.log_likelihood() for fit in fits)
+    rows = [(df, float(penalty(df, fits[0].sample_size) - 2 * value)) for value, df in likelihoods]
+    if len(fits) == 1:
+        return rows[0][1]
+    return pd.DataFrame(rows, [fit.formula for fit in fits], ["df", name])

@@ -5,31 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from ..data.blocks import Block
-from ..data.chunks import Chunk
-from ..data.survey import Flagged
+from ..design.inspection import Flagged
+from ..engine.blocks import Block
 from ..errors import choose, warn
-from ..estimation.regression import Regression
 from ..formula.evaluate import LEARNERS
-from ..formula.syntax import functions_in
-from ..numerics.arrays import Floats
+from ..formula.syntax import Call, Chain, functions_in, walk
+from ..numerics import tolerances
+from ..numerics.arrays import Floats, row_norms
 from ..numerics.families import gaussian
 from ..numerics.lazy import lazy
-from .coefficients import covariance_root
-from .extractors import deviance_residuals
-
-_FULL_LEVERAGE = 1 - 1e-10
+from .capabilities import HasWorkingFit
 
 
 class Deletion:
     """The effect of leaving out each row of a block. Exact for `lm`, one step for `glm`."""
 
-    def __init__(self, fit: Regression, block: Block) -> None:
+    def __init__(self, fit: HasWorkingFit, block: Block, dispersion: float = np.nan) -> None:
         self.fit, self.block, self.working = fit, block, fit.working(block)
-        self.hat = fit.decomposition.unscaled_variance(block) * self.working.root**2
+        self.dispersion = dispersion
+        self.hat = fit.factor.unscaled_variance(block) * self.working.root**2
         self.slack = 1 - self.hat
-        if self.hat.max() > _FULL_LEVERAGE:
-            is_full = self.hat > _FULL_LEVERAGE
+        if self.hat.max() > tolerances.FULL_LEVERAGE:
+            is_full = self.hat > tolerances.FULL_LEVERAGE
             self.hat[is_full], self.slack[is_full] = 1, np.nan
 
     @lazy
@@ -38,11 +35,11 @@ class Deletion:
         fit = self.fit
         if fit.fixed_dispersion or fit.df < 2:
             return 1.0 if fit.fixed_dispersion else np.nan
-        squares = fit.dispersion * fit.df - self.working.residual**2 / self.slack
+        squares = self.dispersion * fit.df - self.working.residual**2 / self.slack
         return np.maximum(squares, 0) / (fit.df - 1)
 
     def rstandard(self) -> Floats:
-        return self.working.pearson / np.sqrt(self.fit.dispersion * self.slack)
+        return self.working.pearson / np.sqrt(self.dispersion * self.slack)
 
     def rstudent(self) -> Floats:
         return self.working.pearson / np.sqrt(self.variance * self.slack)
@@ -58,44 +55,65 @@ class Deletion:
         studentized = self.working.residual**2 / (self.variance * self.slack)
         return (fit.df / (fit.df - 1 + studentized)) ** fit.rank / self.slack
 
+    def deviance_rstandard(self) -> Floats:
+        return self._deviance / np.sqrt(self.dispersion * self.slack)
+
+    def deviance_rstudent(self) -> Floats:
+        """Williams' (1987) likelihood residual: about the root of the fall in deviance."""
+        fit = self.fit
+        if fit.family.name == "gaussian":
+            return self.rstudent()
+        squares = self._deviance**2
+        fall = squares + self.hat * self.working.pearson**2 / self.slack
+        if not fit.fixed_dispersion:
+            rest = np.maximum(fit.residual_deviance - squares / self.slack, 0)
+            fall /= rest / (fit.df - 1) if fit.df > 1 else np.nan
+        return np.copysign(np.sqrt(fall), self._deviance)
+
+    @lazy
+    def _deviance(self) -> Floats:
+        return self.fit.deviance_residuals(self.block, self.working.mu)
+
     def changes(self, root: Floats) -> Floats:
         """The change in each coefficient, given the rows of a covariance root."""
         pull = self.working.root * self.working.residual / self.slack
-        if self.fit.decomposition.is_delicate:
-            return np.dot(root, self.fit.decomposition.whiten(self.block)) * pull
-        return self.block.times(self.fit.triangle.inverse @ root.T) * pull
+        return self.fit.factor.times_whitened(root, self.block) * pull
 
     def dfbetas(self) -> Floats:
-        root = self.fit.design.layout.unshifted(self.fit.triangle.inverse)[self.fit.triangle.kept]
-        return self.changes(root / np.linalg.norm(root, axis=1)[:, None]) / np.sqrt(self.variance)
+        root = self.fit.estimates.root[self.fit.estimates.kept]
+        return self.changes(root / row_norms(root)[:, None]) / np.sqrt(self.variance)
+
+
+def deleting(fit: HasWorkingFit, measure: Callable[[Deletion], Any]) -> Callable[[Block], Any]:
+    """A measure as a function of blocks. The dispersion needs its own pass, which comes first."""
+    dispersion = fit.dispersion
+    return lambda block: measure(Deletion(fit, block, dispersion))
 
 
 def by_deletion(
-    fit: Regression, measure: Callable[[Deletion], Any], columns: Sequence[str] | None = None
+    fit: HasWorkingFit, measure: Callable[[Deletion], Any], columns: Sequence[str] | None = None
 ) -> Any:
     """A measure for each row of positive weight. Rows that the fit must pass through are named."""
     full: dict[int, Flagged] = {}
 
-    def of_block(block: Block) -> Any:
-        deletion = Deletion(fit, block)
-        if flagged := Flagged.where(deletion.hat == 1, block):
-            full[block.rows.start] = flagged
+    def watched(deletion: Deletion) -> Any:
+        if flagged := Flagged.where(deletion.hat == 1, deletion.block):
+            full[deletion.block.rows.start] = flagged
         return measure(deletion)
 
-    fit.dispersion  # noqa: B018 (its own pass must come first)
-    width = fit.design.layout.dense_width + len(columns or ())
-    result = fit.rows.per_row(of_block, columns, weighted_only=True, width=width)
-    if full and isinstance(fit.rows.source, Chunk):
+    width = fit.rows.row_cost + len(columns or ())
+    result = fit.rows.per_row(deleting(fit, watched), columns, weighted_only=True, width=width)
+    if full and fit.rows.is_in_memory:
         first, *others = (full[start] for start in sorted(full))
         warn(f"The leverage is 1 in {sum(others, first)}, so the measure is NaN there.")
     return result
 
 
-def estimated_names(fit: Regression) -> list[str]:
-    return [fit.design.names[j] for j in fit.triangle.kept]
+def estimated_names(fit: HasWorkingFit) -> list[str]:
+    return [fit.design.names[j] for j in fit.estimates.kept]
 
 
-def hatvalues(fit: Regression) -> Any:
+def hatvalues(fit: HasWorkingFit) -> Any:
     """The leverage of each row.
 
     Examples
@@ -108,7 +126,7 @@ def hatvalues(fit: Regression) -> Any:
     return fit.rows.per_row(lambda block: Deletion(fit, block).hat, weighted_only=True)
 
 
-def rstandard(fit: Regression, type: str = "pearson") -> Any:
+def rstandard(fit: HasWorkingFit, type: str = "pearson") -> Any:
     """Residuals divided by their standard errors.
 
     Parameters
@@ -125,17 +143,20 @@ def rstandard(fit: Regression, type: str = "pearson") -> Any:
     """
     measures: dict[str, Callable[[Deletion], Floats]] = {
         "pearson": Deletion.rstandard,
-        "deviance": lambda d: (
-            deviance_residuals(fit, d.block, d.working.mu) / np.sqrt(fit.dispersion * d.slack)
-        ),
+        "deviance": Deletion.deviance_rstandard,
         "predictive": lambda d: d.working.pearson / d.slack,
     }
-    choose("type", type, measures)
-    return by_deletion(fit, measures[type])
+    return by_deletion(fit, measures[choose("type", type, measures)])
 
 
-def rstudent(fit: Regression) -> Any:
+def rstudent(fit: HasWorkingFit, type: str = "pearson") -> Any:
     """Residuals divided by a standard error that is estimated without their own row.
+
+    Parameters
+    ----------
+    type
+        "pearson", as in R 4.6, or "deviance", as in R 4.5. They differ only for a `glm`, where
+        the second is much nearer to normal.
 
     Examples
     --------
@@ -144,10 +165,11 @@ def rstudent(fit: Regression) -> Any:
     381    3.317317
     dtype: float64
     """
-    return by_deletion(fit, Deletion.rstudent)
+    measures = {"pearson": Deletion.rstudent, "deviance": Deletion.deviance_rstudent}
+    return by_deletion(fit, measures[choose("type", type, measures)])
 
 
-def cooks_distance(fit: Regression) -> Any:
+def cooks_distance(fit: HasWorkingFit) -> Any:
     """How far the coefficients move, in their own metric, when each row is left out.
 
     Examples
@@ -160,7 +182,7 @@ def cooks_distance(fit: Regression) -> Any:
     return by_deletion(fit, Deletion.cooks_distance)
 
 
-def dffits(fit: Regression) -> Any:
+def dffits(fit: HasWorkingFit) -> Any:
     """How far each row's fitted value moves, in standard errors, when it is left out.
 
     Examples
@@ -173,7 +195,7 @@ def dffits(fit: Regression) -> Any:
     return by_deletion(fit, Deletion.dffits)
 
 
-def covratio(fit: Regression) -> Any:
+def covratio(fit: HasWorkingFit) -> Any:
     """The factor by which the determinant of the covariance changes without each row.
 
     Examples
@@ -186,7 +208,7 @@ def covratio(fit: Regression) -> Any:
     return by_deletion(fit, Deletion.covratio)
 
 
-def dfbeta(fit: Regression) -> Any:
+def dfbeta(fit: HasWorkingFit) -> Any:
     """Each coefficient less its value without the row.
 
     Examples
@@ -196,11 +218,11 @@ def dfbeta(fit: Regression) -> Any:
     0     0.003097   -0.000040 -6.584039e-07
     1     0.003336   -0.000323  8.968233e-06
     """
-    root = covariance_root(fit)[fit.triangle.kept]
+    root = fit.estimates.root[fit.estimates.kept]
     return by_deletion(fit, lambda deletion: deletion.changes(root), estimated_names(fit))
 
 
-def dfbetas(fit: Regression) -> Any:
+def dfbetas(fit: HasWorkingFit) -> Any:
     """`dfbeta` in standard errors.
 
     Examples
@@ -213,19 +235,27 @@ def dfbetas(fit: Regression) -> Any:
     return by_deletion(fit, Deletion.dfbetas, estimated_names(fit))
 
 
-def leave_one_out(fit: Regression) -> tuple[Floats, float] | None:
+def leave_one_out(fit: HasWorkingFit) -> tuple[Floats, float] | None:
     """`Model.leave_one_out` for least squares, unless a refit would learn other columns."""
-    recipe, found = fit.design.recipe, fit.decomposition
-    learners = LEARNERS.intersection(set().union(*map(functions_in, recipe.expressions.values())))
-    keeps_span = {"poly", "scale"} if fit.design.intercept else set()
-    if fit.family != gaussian or learners - keeps_span - {"factor", "as.factor", "relevel", "C"}:
+    recipe, found = fit.design.prediction_recipe, fit.factor
+    learning = [recipe.expressions[label] for label, steps in recipe.learned.items() if steps]
+    keeps_span = {"factor", "as.factor", "relevel", "C", *["poly", "scale"] * fit.design.intercept}
+    if fit.family != gaussian or not all(
+        isinstance(node, Call)
+        and node.function in keeps_span
+        and not any(
+            isinstance(part, Chain) or functions_in(part) & LEARNERS - keeps_span
+            for part in walk(node)
+        )
+        for node in learning
+    ):
         return None
 
     def sums(block: Block) -> tuple[Any, Floats]:
-        return found.products(block, None), block.project(block.y - fit.mean(block))
+        return found.products(block, None), block.project(block.y - fit.working(block).mu)
 
     products, projected = fit.rows.fold(sums)
-    gram, pull = found.whitened(products), fit.triangle.inverse.T @ projected
+    gram, pull = found.whitened(products), fit.parameters.gradient(projected)
 
     def of_block(block: Block) -> list[Floats]:
         row, whitened = Deletion(fit, block), found.whiten(block)
@@ -236,7 +266,7 @@ def leave_one_out(fit: Regression) -> tuple[Floats, float] | None:
         )
         return [block.y - residual / row.slack, residual**2 + rise / fit.rows.size]
 
-    forecasts, squares = fit.rows.gather(of_block, 2, 3 * fit.design.layout.width)
+    forecasts, squares = fit.rows.gather(of_block, 2, 3 * fit.design.width)
     return (
         None
         if np.isnan(forecasts.sum())

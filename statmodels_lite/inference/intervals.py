@@ -1,40 +1,59 @@
 """Confidence intervals for coefficients: t, Wald and profile likelihood."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import FitError, ModelError, choose, listing, suggestion, warn
-from ..estimation.regression import Regression
-from ..numerics import newton
-from ..numerics.arrays import Floats
+from ..errors import (
+    ArgumentError,
+    FitError,
+    ModelError,
+    check_level,
+    check_number,
+    choose,
+    listing,
+    suggestion,
+    warn,
+)
+from ..numerics import newton, tolerances
+from ..numerics.arrays import Floats, row_norms
 from ..numerics.distributions import critical_value
-from ..numerics.families import gaussian
 from ..numerics.progress import progress_bar
-from .coefficients import interval_frame, standard_errors, wald_bounds
-from .extractors import estimate_values
+from .capabilities import HasCoefficients, HasLikelihood, HasSquares, Profile
+from .coefficients import (
+    coeftest_df,
+    given_covariance,
+    interval_frame,
+    standard_errors,
+    wald_bounds,
+)
 
 _MOST_TRIALS = 80
 
 
 def confint(
-    fit: Regression,
-    level: float = 0.95,
+    fit: HasCoefficients,
+    parm: Any = None,
+    level: float | None = None,
     method: str | None = None,
-    parm: str | Sequence[str] | None = None,
+    *,
+    vcov: Any = None,
 ) -> pd.DataFrame:
     """Confidence intervals for the coefficients.
 
     Parameters
     ----------
-    level
-        The coverage.
-    method
-        For `glm`, "profile" (the default) or "wald". `lm` always has t intervals. A profile
-        bound that the likelihood never reaches, as under separation, is infinite.
     parm
-        The names of the coefficients wanted, if not all.
+        The names or positions of the coefficients wanted, if not all. A number between 0 and 1
+        in this place is the level.
+    level
+        The coverage, by default 0.95.
+    method
+        "profile", or "wald", which is the default for `multinom`. For `lm` both are the t
+        intervals. A profile bound that is never reached, as under separation, is infinite.
+    vcov
+        Another covariance, for Wald intervals: a matrix, or a function such as `vcov_hc`.
 
     Examples
     --------
@@ -44,38 +63,72 @@ def confint(
     balance       0.005297   0.006206
     studentYes   -1.007772  -0.429071
     """
-    choose("method", method, (None, "profile", "wald"))
-    names = fit.design.names
-    wanted = [parm] if isinstance(parm, str) else parm
-    for name in set(wanted or ()).difference(names):
-        raise ModelError(f"{name!r} is not a coefficient.{suggestion(str(name), names)}")
-    columns = list(range(len(names)) if wanted is None else map(names.index, wanted))
-    df = fit.df if fit.is_linear else np.inf
-    bounds = wald_bounds(estimate_values(fit), standard_errors(fit), level, df)
-    if method != "wald" and fit.family != gaussian and fit.dispersion > 0:
-        _profile(fit, columns, critical_value(level, np.inf) * np.sqrt(fit.dispersion), bounds)
-    return interval_frame(bounds[columns], level, fit.design.labels[columns])
+    if isinstance(parm, float | np.floating) and 0 < parm < 1 and level is None:
+        parm, level = None, float(parm)
+    check_level(level := 0.95 if level is None else level)
+    positions = _positions(fit, parm)
+    bounds = confidence_bounds(fit, positions, level, method, given_covariance(fit, vcov))
+    return interval_frame(bounds, level, fit.estimates.index[positions])
 
 
-def _profile(fit: Regression, columns: list[int], reach: float, bounds: Floats) -> None:
-    layout, objective = fit.design.layout, fit.objective
-    if fit.estimates.on_boundary:
-        raise FitError(
-            f"Some means are at the edge of what {fit.family} allows, so there is no profile."
-        )
-    best = newton.minimise(objective, fit.estimates.working, 1e-12 * reach**2)
-    if best is None or not (best.converged or fit.estimates.infinite):
+def _positions(fit: HasCoefficients, parm: Any) -> list[int]:
+    names = list(fit.estimates.names)
+    if parm is None:
+        return list(range(len(names)))[: fit.estimates.slopes]
+    positions = []
+    for wanted in parm if np.iterable(parm) and not isinstance(parm, str) else [parm]:
+        if not isinstance(wanted, str):
+            check_number("A position in parm", wanted, 0, len(names) - 1, whole=True)
+            positions.append(int(wanted))
+            continue
+        # A term of `multinom` has a coefficient in each class.
+        terms = fit.estimates.index.get_level_values(-1)
+        found = [j for j, pair in enumerate(zip(names, terms)) if wanted in pair]
+        if not found:
+            raise ModelError(f"{wanted!r} is not a coefficient.{suggestion(wanted, names)}")
+        positions += found
+    return positions
+
+
+def confidence_bounds(
+    fit: HasCoefficients,
+    positions: list[int],
+    level: float,
+    method: str | None,
+    covariance: Floats | None,
+) -> Floats:
+    default = fit.conventions.interval if covariance is None else "wald"
+    method = default if method is None else choose("method", method, ("profile", "wald"))
+    if method == "profile" and covariance is not None:
+        raise ArgumentError('A profile uses no covariance. Leave out vcov, or method="profile".')
+    is_t = isinstance(fit, HasSquares) or covariance is not None
+    df = coeftest_df(fit) if is_t else np.inf
+    bounds = wald_bounds(fit.estimates.values, standard_errors(fit, covariance), level, df)
+    is_wanted = method == "profile" and fit.dispersion > 0
+    if is_wanted and isinstance(fit, HasLikelihood) and (profile := fit.profile()):
+        reach = critical_value(level, np.inf) * np.sqrt(fit.dispersion)
+        _replace_by_profile(fit, profile, positions, reach, bounds)
+    return bounds[positions]
+
+
+def _replace_by_profile(
+    fit: HasLikelihood, profile: Profile, positions: list[int], reach: float, bounds: Floats
+) -> None:
+    estimates, objective = fit.estimates, profile.objective
+    infinite, sizes = estimates.separation.infinite, row_norms(profile.coefficients)
+    best = newton.minimise(objective, profile.start, tolerances.PROFILE**3 * reach**2)
+    if best is None or not (best.converged or infinite):
         raise FitError('The fit has not converged, so it has no profile. Use method="wald".')
-    combinations = layout.unshifted(np.eye(layout.width))
-    estimable = np.intersect1d(columns, fit.triangle.kept)
+    estimable = np.intersect1d(positions, estimates.kept)
     with progress_bar("Profiling", len(estimable)) as bar:
         for j in estimable:
-            is_infinite = j in fit.estimates.infinite
             for side, sign in enumerate((-1, 1)):
-                bound = _bound(objective, best, sign * combinations[j], reach, is_infinite)
-                bounds[j, side] = sign * bound / layout.units[j]
+                held = sign * profile.coefficients[j] / sizes[j]
+                bounds[j, side] = (
+                    sign * sizes[j] * _bound(objective, best, held, reach, j in infinite)
+                )
             bar.update()
-    if lost := [fit.design.names[j] for j in estimable if np.isnan(bounds[j]).any()]:
+    if lost := [estimates.names[j] for j in estimable if np.isnan(bounds[j]).any()]:
         warn(f"The profile of {listing(lost)} leaves the model's range, so a bound is NaN.")
 
 
@@ -94,7 +147,9 @@ def _bound(
     for _ in range(_MOST_TRIALS):
         trial = None
         for start in _starts(latest, best, held, value, is_infinite):
-            trial = newton.minimise(objective, start, 1e-8 * reach**2, 200, held[None])
+            trial = newton.minimise(
+                objective, start, (tolerances.PROFILE * reach) ** 2, 200, held[None]
+            )
             if trial is not None and trial.converged:
                 break
         floor, proposal, height = held @ inner.point, np.nan, 0.0
@@ -104,9 +159,9 @@ def _bound(
             height = np.sqrt(max(trial.local.deviance - best.local.deviance, 0))
             normal = held @ trial.local.triangle.inverse
             descent = -(normal @ trial.local.effects) / (normal @ normal)
-            if descent > 0 and height > 1e-3 * reach:
+            if descent > 0 and height > 10 * tolerances.PROFILE * reach:
                 proposal = value + (reach - height) * height / descent
-                if abs(reach - height) < 1e-4 * reach:
+                if abs(reach - height) < tolerances.PROFILE * reach:
                     return float(proposal)
             latest = trial
             if height < reach:
@@ -117,7 +172,7 @@ def _bound(
             if is_infinite and floor - origin > 4 * abs(origin) and np.isnan(proposal):
                 return np.inf
             value = np.fmin(proposal, floor + 2 * (floor - origin))
-        elif ceiling - floor < 1e-6 * (ceiling - origin):
+        elif ceiling - floor < tolerances.BOUNDARY * (ceiling - origin):
             return float(floor) if trial and trial.converged and height > 0.99 * reach else np.nan
         else:
             value = proposal if floor < proposal < ceiling else (floor + ceiling) / 2

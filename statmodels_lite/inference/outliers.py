@@ -8,20 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..data.blocks import Block
-from ..errors import FitError
-from ..estimation.regression import Regression
+from ..engine.blocks import Block
+from ..errors import FitError, check_number
 from ..numerics.arrays import Floats
 from ..numerics.distributions import two_sided_p
 from ..report import formats
 from ..report.document import Grid, Part
 from ..report.results import Table
-from .influence import Deletion, by_deletion, estimated_names
+from .capabilities import HasWorkingFit
+from .influence import Deletion, by_deletion, deleting, estimated_names
 
 
 class Extreme(NamedTuple):
     value: float
-    row: Any
+    row: Any  # its label
+    position: int
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,11 @@ class Extremes:
         if block.weights is not None:
             sizes[block.weights == 0] = -1
         top = [sizes.argmax()] if most == 1 else np.sort(np.argsort(-sizes, kind="stable")[:most])
-        found = [Extreme(float(values[i]), block.label(int(i))) for i in top if sizes[i] >= 0]
+        found = [
+            Extreme(float(values[i]), block.label(i), block.position(i))
+            for i in map(int, top)
+            if sizes[i] >= 0
+        ]
         return cls([], most) + cls(found, most)
 
     def __add__(self, other: "Extremes") -> "Extremes":
@@ -46,18 +51,18 @@ class Extremes:
 
 
 def most_extreme(
-    fit: Regression, measure: Callable[[Deletion], Floats], most: int
+    fit: HasWorkingFit, measure: Callable[[Deletion], Floats], most: int
 ) -> list[Extreme]:
-    fit.dispersion  # noqa: B018 (its own pass must come first)
     return fit.rows.fold(
-        lambda block: Extremes.of(measure(Deletion(fit, block)), block, most)
+        deleting(fit, lambda row: Extremes.of(measure(row), row.block, most))
     ).found
 
 
-def outlier_test(fit: Regression, cutoff: float = 0.05, n_max: int = 10) -> Table:
+def outlier_test(fit: HasWorkingFit, cutoff: float = 0.05, n_max: int = 10) -> Table:
     """Bonferroni's test of the largest studentized residuals.
 
     Lists up to `n_max` rows with an adjusted p-value within `cutoff`, or else the most extreme.
+    A `glm` is judged by `rstudent(type="deviance")`. A quasi family has no distribution to judge by.
 
     Examples
     --------
@@ -65,11 +70,18 @@ def outlier_test(fit: Regression, cutoff: float = 0.05, n_max: int = 10) -> Tabl
         rstudent unadjusted p-value Bonferroni p
     320 3.915418          0.0001066     0.041787
     """
-    found = most_extreme(fit, Deletion.rstudent, n_max)
+    check_number("cutoff", cutoff, 0)
+    check_number("n_max", n_max, 1, whole=n_max != np.inf)
+    if not fit.family.has_likelihood:
+        raise FitError(
+            f"The {fit.family} family does not say how large a residual may be, so the test would "
+            "not hold its level. Look at cooks_distance, or for counts fit glm_nb."
+        )
+    found = most_extreme(fit, Deletion.deviance_rstudent, int(min(n_max, fit.count)))
     if not found:
         raise FitError("The fit has too few residual degrees of freedom to test for outliers.")
     values = np.array([extreme.value for extreme in found])
-    p = two_sided_p(values, fit.df - 1 if fit.is_linear else np.inf)
+    p = two_sided_p(values, fit.df_t - 1)
     adjusted = fit.count * p
     columns = {
         "rstudent": values,
@@ -130,7 +142,7 @@ def _short_names(names: list[str]) -> list[str]:
     return short
 
 
-def influence_measures(fit: Regression) -> InfluenceMeasures:
+def influence_measures(fit: HasWorkingFit) -> InfluenceMeasures:
     """`dfbetas`, `dffits`, `covratio`, Cook's distance and leverage in one table.
 
     Examples
@@ -143,7 +155,9 @@ def influence_measures(fit: Regression) -> InfluenceMeasures:
     >>> int(measures.is_inf.any(axis=1).sum())
     34
     """
-    fit.rows.in_memory("influence_measures", "Use dfbetas, dffits and their kin, which are lazy.")
+    fit.rows.require_memory(
+        "influence_measures", "Use dfbetas, dffits and their kin, which are lazy."
+    )
 
     def measures(row: Deletion) -> Floats:
         return np.vstack(

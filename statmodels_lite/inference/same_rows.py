@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.blocks import Block
-from ..data.chunks import Chunk
+from ..engine.blocks import Block
 from ..errors import DataError
-from ..estimation.records import Model
+from ..numerics import tolerances
 from ..numerics.arrays import Floats
+from .model import Model
 
 
 def _agree(first: Model, other: Model, weighted: bool) -> bool:
@@ -21,15 +21,14 @@ def _agree(first: Model, other: Model, weighted: bool) -> bool:
         sizes = np.abs(outcome(block))
         return sizes @ sizes.T
 
-    a, b = first.rows.available, other.rows.available
-    if not (isinstance(a, Chunk) and isinstance(b, Chunk)):
-        is_close = np.allclose(first.rows.fold(sums, 0), other.rows.fold(sums, 0), 1e-9, 0)
+    a, b = first.rows, other.rows
+    if not (a.is_in_memory and b.is_in_memory):
+        is_close = np.allclose(a.fold(sums, 0), b.fold(sums, 0), tolerances.TIE, 0)
         return is_close and first.design.response == other.design.response
-    everyone = np.arange(a.table.size)
-    if a.table.size == b.table.size and not np.array_equal(a.used(everyone), b.used(everyone)):
+    if a.data_size == b.data_size and not np.array_equal(a.positions, b.positions):
         return False
-    ours, theirs = (fit.rows.gather(outcome, 2, 0) for fit in (first, other))
-    return np.array_equal(ours, theirs) or np.allclose(ours, theirs, rtol=1e-10, atol=0)
+    ours, theirs = a.gather(outcome, 2, 0), b.gather(outcome, 2, 0)
+    return np.array_equal(ours, theirs) or np.allclose(ours, theirs, tolerances.TIE, 0)
 
 
 def different_responses(first: Model, other: Model) -> DataError:

@@ -1,4 +1,4 @@
-"""Dropping and adding single terms, and stepwise selection, always on the same rows."""
+"""Dropping and adding single terms, always on the same rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,30 +7,33 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..data.design import Categories
-from ..errors import DataError, FitError, FormulaError, choose, listing
-from ..estimation.records import LikelihoodModel, Model, Submodel
-from ..estimation.regression import Regression
+from ..design.frozen import Categories
+from ..errors import ArgumentError, DataError, FormulaError, ModelError, check_number, listing
 from ..formula.syntax import Expression
 from ..formula.terms import Term, Terms, updated, uses_contrasts
 from ..numerics.distributions import chi_squared_tail, f_tail
-from ..numerics.progress import progress_bar
 from ..report.results import AnovaTable, Table
-from .anova import chosen_test, spelled
-from .extractors import aic
+from .anova import chosen_test
+from .capabilities import HasLikelihood, HasWorkingFit, Submodel
+from .model import Model
 
-Fit = TypeVar("Fit", bound=LikelihoodModel)
+Fit = TypeVar("Fit", bound=HasLikelihood)
+AnyFit = TypeVar("AnyFit", bound=Model)
 
 
-def _scope(fit: Model, scope: Any) -> Terms:
+def read_scope(fit: Model, scope: Any) -> Terms:
     """A scope given as a formula, a fit, or a list of term labels."""
     if isinstance(scope, Model):
         return scope.design.formula
+    if not isinstance(scope, str) and not (
+        np.iterable(scope) and all(isinstance(label, str) for label in scope)
+    ):
+        raise ArgumentError("A scope is a formula, a fit, or a list of term labels.")
     text = scope if isinstance(scope, str) else " + ".join(scope) or "1"
     return updated(fit.design.formula, text if "~" in text else f"~ {text}")
 
 
-def _same_rows(fit: Fit, formula: Terms, terms: Iterable[Term]) -> Fit:
+def on_same_rows(fit: AnyFit, formula: Terms, terms: Iterable[Term]) -> AnyFit:
     terms = list(terms)
     complete_in: dict[str, Expression] = {}
     if fit.rows.dropped:
@@ -39,13 +42,12 @@ def _same_rows(fit: Fit, formula: Terms, terms: Iterable[Term]) -> Fit:
     return fit.refit(formula=formula.spell(terms), complete_in=complete_in, contrasts=contrasts)
 
 
-def _enlarged(fit: Fit, upper: Terms) -> Fit:
+def enlarged(fit: Fit, upper: Terms) -> Fit:
     formula = updated(fit.design.formula, f"~ . + {upper.spell_terms(upper.terms) or '.'}")
     if len(formula.terms) == len(fit.design.terms):
         return fit
-    if isinstance(fit, Regression) and fit.is_penalised:
-        raise FitError("Firth's penalty differs between fits. Use drop1 on the larger one.")
-    largest = _same_rows(fit, formula, formula.terms)
+    fit.check_comparable()
+    largest = on_same_rows(fit, formula, formula.terms)
     if largest.rows.size != fit.rows.size:
         raise DataError(
             f"The fit has {fit.rows.size} rows, but the scope is complete in {largest.rows.size}. "
@@ -55,10 +57,10 @@ def _enlarged(fit: Fit, upper: Terms) -> Fit:
 
 
 @dataclass
-class _Candidates:
+class Candidates:
     """The models made of some terms of the largest, which are known by their positions."""
 
-    largest: LikelihoodModel
+    largest: HasLikelihood
     known: dict[frozenset[int], Submodel] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -76,7 +78,9 @@ class _Candidates:
             order = sorted(model)
             if recoded and self._codes_differ(order):
                 terms = [self.terms[t] for t in order]
-                self.known[key] = _same_rows(self.largest, self.largest.design.formula, terms).whole
+                self.known[key] = on_same_rows(
+                    self.largest, self.largest.design.formula, terms
+                ).whole
             else:
                 self.known[key] = self.largest.submodel(order)
         return self.known[key]
@@ -102,64 +106,49 @@ class _Candidates:
         return ":".join(self.terms[term])
 
 
-def _misfit(fit: LikelihoodModel, models: Sequence[Submodel]) -> Any:
-    """Minus twice the log-likelihood, up to a constant, at the first model's dispersion."""
-    deviances = np.array([model.deviance for model in models])
-    if isinstance(fit, Regression) and fit.family.family == "gaussian":
-        return fit.count * np.log(deviances / fit.count)
-    return deviances / models[0].dispersion()
-
-
-def _criterion(fit: LikelihoodModel, k: float) -> float:
-    """R's `extractAIC`."""
-    if fit.is_linear:
-        return float(_misfit(fit, [fit.whole])[0] + k * fit.rank)
-    return aic(fit) + (k - 2) * fit.rank
-
-
-def _changes(
-    fit: LikelihoodModel,
-    models: Mapping[str, Submodel],
-    criterion: float,
-    k: float,
-    test: str | None,
+def changes(
+    fit: HasLikelihood, models: Mapping[str, Submodel], criterion: float, k: float, test: str | None
 ) -> pd.DataFrame:
     """A row for the current model, which comes first, and one for each neighbour."""
-    deviances, ranks = (np.array([model[i] for model in models.values()], float) for i in (0, 1))
-    misfit = _misfit(fit, list(models.values()))
+    current, *neighbours = every = list(models.values())
+    deviances, ranks = np.array([(model.deviance, model.rank) for model in every], float).T
+    misfit = fit.misfit(every)
     direction, df = np.sign(ranks - ranks[0]), np.abs(ranks - ranks[0])
     df[0] = direction[0] = np.nan
     gain = np.maximum((deviances[0] - deviances) * direction, 0)
-    columns = (
-        {"Df": df, "Sum of Sq": gain, "RSS": deviances}
-        if fit.is_linear
-        else {"Df": df, "Deviance": deviances}
-    )
+    ratio = np.maximum((misfit[0] - misfit) * direction, 0)
+    known = {"Df": df, "Sum of Sq": gain, "RSS": deviances, "Deviance": deviances}
     if not np.isnan(criterion):
-        columns["AIC"] = criterion + misfit - misfit[0] + k * (ranks - ranks[0])
+        known["AIC"] = criterion + misfit - misfit[0] + k * (ranks - ranks[0])
+    shown = fit.conventions.single_terms
+    columns = {name: known[name] for name in shown if name in known}
     if test == "F":
+        if not isinstance(fit, HasWorkingFit):
+            raise ModelError('This model has no dispersion to estimate. Use test="Chisq".')
         df_larger = fit.df_total - np.maximum(ranks, ranks[0])
         ratio = gain / df / (np.where(direction > 0, deviances, deviances[0]) / df_larger)
         columns |= {"F value": ratio, "Pr(>F)": f_tail(ratio, df, df_larger)}
-    elif test:
-        ratio = np.maximum((misfit[0] - misfit) * direction, 0)
-        if not fit.is_linear:
-            columns["LRT" if fit.fixed_dispersion else "scaled dev."] = ratio
+    elif test == "Rao":
+        pairs = (sorted((other, current), key=lambda model: model.rank) for other in neighbours)
+        ratio = np.array([np.nan, *(fit.score_statistic(*pair) for pair in pairs)]) / fit.dispersion
+        columns["Rao score" if fit.fixed_dispersion else "scaled Rao sc."] = ratio
+    elif test and "LRT" in shown:
+        columns["LRT" if fit.fixed_dispersion else "scaled dev."] = ratio
+    if test in ("Chisq", "Rao"):
         columns["Pr(>Chi)"] = chi_squared_tail(ratio, df)
     return pd.DataFrame(columns, list(models))
 
 
 def _single_terms(
-    fit: LikelihoodModel, models: Mapping[str, Submodel], k: float, test: Any, what: str
+    fit: HasLikelihood, models: Mapping[str, Submodel], k: float, test: str | None, what: str
 ) -> Table:
-    table = _changes(
-        fit, {"<none>": fit.whole, **models}, _criterion(fit, k), k, chosen_test(test, None)
-    )
-    return AnovaTable(table, [f"Single term {what}", "\nModel:", spelled(fit)])
+    check_number("k", k)
+    table = changes(fit, {"<none>": fit.whole, **models}, fit.criterion(k), k, test)
+    return AnovaTable(table, [f"Single term {what}", "\nModel:", fit.design.formula.spelled])
 
 
 @np.errstate(all="ignore")
-def drop1(fit: LikelihoodModel, scope: Any = None, test: str | None = None, k: float = 2) -> Table:
+def drop1(fit: HasLikelihood, scope: Any = None, test: str | None = None, k: float = 2) -> Table:
     """The effect of dropping each term that no other contains.
 
     Parameters
@@ -167,7 +156,7 @@ def drop1(fit: LikelihoodModel, scope: Any = None, test: str | None = None, k: f
     scope
         The terms to try instead, as a formula or a list of labels.
     test
-        "F" or "Chisq".
+        "F", "Chisq", or "Rao" for the score test.
     k
         The penalty for each parameter in the AIC.
 
@@ -185,11 +174,12 @@ def drop1(fit: LikelihoodModel, scope: Any = None, test: str | None = None, k: f
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    candidates, model = _Candidates(fit), range(len(fit.design.terms))
+    test = chosen_test(test, None)
+    candidates, model = Candidates(fit), range(len(fit.design.terms))
     tried = (
         candidates.droppable(model)
         if scope is None
-        else candidates.positions(_scope(fit, scope).terms)
+        else candidates.positions(read_scope(fit, scope).terms)
     )
     models = {
         candidates.label(t): candidates.fit([u for u in model if u != t], recoded=False)
@@ -199,7 +189,7 @@ def drop1(fit: LikelihoodModel, scope: Any = None, test: str | None = None, k: f
 
 
 @np.errstate(all="ignore")
-def add1(fit: LikelihoodModel, scope: Any, test: str | None = None, k: float = 2) -> Table:
+def add1(fit: HasLikelihood, scope: Any, test: str | None = None, k: float = 2) -> Table:
     """The effect of adding each term of a scope whose margins are in the model.
 
     Examples
@@ -216,92 +206,10 @@ def add1(fit: LikelihoodModel, scope: Any, test: str | None = None, k: float = 2
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    upper = _scope(fit, scope)
-    candidates = _Candidates(_enlarged(fit, upper))
+    test, upper = chosen_test(test, None), read_scope(fit, scope)
+    candidates = Candidates(enlarged(fit, upper))
     model = candidates.positions(fit.design.formula.terms)
     if not (tried := candidates.addable(model, candidates.positions(upper.terms))):
         raise FormulaError("The scope has no term to add to the model.")
     models = {candidates.label(t): candidates.fit([*model, t]) for t in tried}
     return _single_terms(fit, models, k, test, "additions")
-
-
-@np.errstate(all="ignore")
-def step(
-    fit: Fit, scope: Any = None, direction: str | None = None, k: float = 2, trace: bool = False
-) -> Fit:
-    """Add or drop one term at a time while the AIC falls. The result's `steps` lists the path.
-
-    Parameters
-    ----------
-    scope
-        The largest model, as a formula or a fit, or a dict of "lower" and "upper".
-    direction
-        "both", "backward" or "forward". By default "both" if there is a scope.
-    k
-        The penalty for each parameter. The log of the number of rows gives the BIC.
-    trace
-        Whether to print the table of every step, as R does.
-
-    Examples
-    --------
-    >>> best = step(lm("mpg ~ . - name", datasets.load("Auto")))
-    >>> best.formula
-    'mpg ~ cylinders + displacement + horsepower + weight + year + origin'
-    >>> best.steps
-                 Step   Df  Deviance  Resid. Df   Resid. Dev         AIC
-    0                  NaN       NaN        384  4252.212530  950.501690
-    1  - acceleration  1.0  7.358417        385  4259.570947  949.179456
-    """
-    direction = direction or ("backward" if scope is None else "both")
-    choose("direction", direction, ("both", "backward", "forward"))
-    bounds = scope if isinstance(scope, Mapping) else {"upper": scope}
-    for key in bounds:
-        choose("A key of scope", key, ("lower", "upper"))
-    if not np.isfinite(criterion := _criterion(fit, k)):
-        raise FitError("This fit has no finite AIC, so step cannot rank models. Use drop1.")
-    upper = _scope(fit, bounds.get("upper") or fit)
-    candidates = _Candidates(fit if direction == "backward" else _enlarged(fit, upper))
-    formula = candidates.largest.design.formula
-    model = candidates.positions(fit.design.formula.terms)
-    lower = candidates.positions(_scope(fit, bounds.get("lower") or "~ 1").terms)
-    offered = [] if direction == "backward" else candidates.positions(upper.terms)
-    path, visited = [("", candidates.fit(model), criterion)], set()
-    with progress_bar("Stepwise selection", None) as bar:
-        while frozenset(model) not in visited:
-            visited.add(frozenset(model))
-            moves = {"<none>": model}
-            for t in candidates.droppable(model) if direction != "forward" else ():
-                if t not in lower:
-                    moves[f"- {candidates.label(t)}"] = [u for u in model if u != t]
-            for t in candidates.addable(model, offered):
-                moves[f"+ {candidates.label(t)}"] = sorted(
-                    [*model, t], key=lambda u: len(formula.terms[u])
-                )
-            models = {move: candidates.fit(terms) for move, terms in moves.items()}
-            table = _changes(fit, models, criterion, k, None)
-            idle = [move for move in table.index[table["Df"] == 0] if move.startswith("-")]
-            ranked = table[table["Df"] != 0].sort_values("AIC", kind="stable")
-            if trace:
-                title = f"{'Step' if path[1:] else 'Start'}:  AIC={round(criterion, 2):.7g}"
-                spelt = formula.spell(formula.terms[t] for t in model)
-                print(AnovaTable(ranked, [title, f"{spelt}\n"]), end="\n\n")
-            if (move := idle[-1] if idle else ranked.index[0]) == "<none>":
-                break
-            model, criterion = moves[move], table["AIC"][move]
-            path.append((move, models[move], criterion))
-            bar.update()
-    result = _same_rows(fit, formula, [formula.terms[t] for t in model]).announced()
-    result.memo["steps"] = [
-        (move, fit.df_total - m.rank, m.deviance, float(a)) for move, m, a in path
-    ]
-    return result
-
-
-def steps(fit: Model) -> pd.DataFrame | None:
-    """The path by which `step` reached this fit: R's `$anova`."""
-    if "steps" not in fit.memo:
-        return None
-    path = pd.DataFrame(fit.memo["steps"], columns=["Step", "Resid. Df", "Resid. Dev", "AIC"])
-    path.insert(1, "Df", path["Resid. Df"].diff())
-    path.insert(2, "Deviance", path["Resid. Dev"].diff().abs())
-    return path

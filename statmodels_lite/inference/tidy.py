@@ -5,34 +5,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.blocks import Block
-from ..data.further import with_recipe
-from ..data.rows import Rows
-from ..estimation.regression import Regression
-from ..numerics.distributions import f_tail
-from . import extractors
-from .coefficients import full_table
-from .influence import Deletion
-from .intervals import confint
-from .prediction import rows_for
-
-
-def tidy_frame(
-    table: pd.DataFrame, bounds: pd.DataFrame | None, exponentiate: bool
-) -> pd.DataFrame:
-    frame = table.set_axis(["estimate", "std_error", "statistic", "p_value"], axis=1)
-    if bounds is not None:
-        frame[["conf_low", "conf_high"]] = bounds.to_numpy()
-    for name in (
-        frame.columns.intersection(["estimate", "conf_low", "conf_high"]) if exponentiate else ()
-    ):
-        with np.errstate(over="ignore"):
-            frame[name] = np.exp(frame[name])
-    return frame.reset_index(names=["y_level", "term"][-frame.index.nlevels :])
+from ..engine.blocks import Block
+from ..engine.new_rows import with_frame, with_recipe
+from ..engine.rows import Rows
+from ..errors import ArgumentError, check_flags, check_level
+from .capabilities import (
+    HasClasses,
+    HasCoefficients,
+    HasLikelihood,
+    HasPredictor,
+    HasSquares,
+    HasWorkingFit,
+)
+from .coefficients import coeftest_df, full_table, given_covariance
+from .influence import Deletion, deleting
+from .intervals import confidence_bounds
+from .model import Model
 
 
 def tidy(
-    fit: Regression, conf_int: bool = False, exponentiate: bool = False, conf_level: float = 0.95
+    fit: HasCoefficients,
+    conf_int: bool = False,
+    conf_level: float = 0.95,
+    exponentiate: bool = False,
+    *,
+    vcov: Any = None,
 ) -> pd.DataFrame:
     """One row for each coefficient.
 
@@ -40,10 +37,13 @@ def tidy(
     ----------
     conf_int
         Whether to add the bounds of `confint`.
-    exponentiate
-        Whether to give odds or rate ratios. The errors stay on the link scale.
     conf_level
         The coverage of the bounds.
+    exponentiate
+        Whether to give odds or rate ratios. The errors stay on the link scale.
+    vcov
+        Another covariance, for the errors and for Wald bounds: a matrix, or a function such as
+        `vcov_hc`.
 
     Examples
     --------
@@ -54,30 +54,29 @@ def tidy(
     1      balance    1.0058     0.0002    24.7495    1.0053     1.0062
     2   studentYes    0.4893     0.1475    -4.8460    0.3650     0.6511
     """
-    bounds = confint(fit, conf_level) if conf_int else None
-    return tidy_frame(full_table(fit, None, fit.df_t), bounds, exponentiate)
+    check_flags(conf_int=conf_int, exponentiate=exponentiate)
+    check_level(conf_level)
+    if conf_level != 0.95 and not conf_int:
+        raise ArgumentError("conf_level applies to the bounds. Add conf_int=True.")
+    estimates, covariance = fit.estimates, given_covariance(fit, vcov)
+    table = full_table(fit, covariance, fit.df_t if covariance is None else coeftest_df(fit))
+    frame = table.set_axis(["estimate", "std_error", "statistic", "p_value"], axis=1)
+    if conf_int:
+        every = list(range(len(frame)))
+        frame[["conf_low", "conf_high"]] = confidence_bounds(
+            fit, every, conf_level, None, covariance
+        )
+    if exponentiate:
+        scaled = frame.columns.intersection(["estimate", "conf_low", "conf_high"])
+        with np.errstate(over="ignore"):
+            frame[scaled] = np.exp(frame[scaled])
+    if estimates.slopes is not None:
+        is_slope = np.arange(len(frame)) < estimates.slopes
+        frame["coef_type"] = np.where(is_slope, "coefficient", "scale")
+    return frame.reset_index(names=["y_level", "term"][-frame.index.nlevels :])
 
 
-def r_squared(fit: Regression) -> tuple[float, float]:
-    """Plain and adjusted."""
-    intercept, explained = fit.design.intercept, extractors.explained_squares(fit)
-    if fit.rank == intercept:
-        return 0.0, 0.0
-    total = explained + fit.estimates.deviance
-    plain = explained / total if total else np.nan
-    return plain, 1 - (1 - plain) * (fit.count - intercept) / fit.df if fit.df else np.nan
-
-
-@np.errstate(all="ignore")
-def f_statistic(fit: Regression) -> tuple[float, int]:
-    """The test of all terms of a linear model, and its first degrees of freedom."""
-    df = fit.rank - fit.design.intercept
-    return float(
-        np.divide(extractors.explained_squares(fit), df * fit.dispersion)
-    ) if df else np.nan, df
-
-
-def glance(fit: Regression) -> pd.DataFrame:
+def glance(fit: Model) -> pd.DataFrame:
     """One row of figures about the whole fit.
 
     Examples
@@ -97,30 +96,28 @@ def glance(fit: Regression) -> pd.DataFrame:
     nobs              392.000
     Name: 0, dtype: float64
     """
-    figures: dict[str, Any]
-    if fit.is_linear:
-        statistic, df = f_statistic(fit)
-        figures = dict(
-            zip(["r_squared", "adj_r_squared"], r_squared(fit)), sigma=extractors.sigma(fit)
-        )
-        figures |= {
-            "statistic": statistic,
-            "p_value": f_tail(statistic, df, fit.df),
-            "df": df or np.nan,
-        }
-    else:
-        df_null = fit.count - fit.design.intercept
-        figures = {"null_deviance": extractors.null_deviance(fit), "df_null": df_null}
-    for name in ("log_lik", "aic", "bic", "deviance", "df_residual", "nobs"):
-        figures[name] = getattr(extractors, name)(fit)
-    return pd.DataFrame([figures])
+    return pd.DataFrame([fit.overview()])
 
 
-def augment(fit: Regression, newdata: Any = None) -> Any:
-    """The model's columns of the data, with each row's `fitted` value on the link scale.
+def likelihood_figures(fit: HasLikelihood) -> dict[str, Any]:
+    """The last columns of `glance`."""
+    names = ("log_lik", "aic", "bic", "deviance", "df_residual", "nobs")
+    return {name: getattr(fit, name)() for name in names}
 
-    The training rows also get `resid`, `hat`, `sigma`, `cooksd` and `std_resid`. New data keeps
-    all its columns, and gets `resid` if it holds the response of a linear model.
+
+def augment(fit: HasPredictor, data: Any = None, *, newdata: Any = None) -> Any:
+    """The model's columns of the data, with each row's `fitted` value on the link scale, or class.
+
+    For `lm` and `glm`, the training rows also get `resid`, `hat`, `sigma`, `cooksd` and `std_resid`.
+
+    Parameters
+    ----------
+    data
+        The frame whose every row was fitted, to keep all its columns.
+        Any other frame counts as `newdata`.
+    newdata
+        Other rows, which keep all their columns, and get `resid` if they hold the response of a
+        linear model.
 
     Examples
     --------
@@ -129,42 +126,44 @@ def augment(fit: Regression, newdata: Any = None) -> Any:
     0  18.0         130    3504  19.188 -1.188  0.004  4.245     0.0     -0.281
     1  15.0         165    3693  16.437 -1.437  0.012  4.245     0.0     -0.341
     """
-    point, rows = fit.estimates.working, rows_for(fit, newdata)
-    if newdata is not None:
+    if data is not None and newdata is not None:
+        raise ArgumentError("Give data or newdata, not both.")
+    rows = None if newdata is not None else fit.rows if data is None else with_frame(fit.rows, data)
+    is_training = rows is not None
+    if rows is None:
+        rows = fit.rows_for(data if newdata is None else newdata)
+    beside = list(rows.data_columns)
+    if data is None and newdata is None:
+        beside = [name for name in fit.design.recipe.types if name in beside]
+    if not isinstance(fit, HasWorkingFit):
+        values = fit.class_values if isinstance(fit, HasClasses) else None
+        forecast = fit.where_estimable(rows, lambda block: fit.forecast(block)[0])
+        return rows.per_row(forecast, ["fitted"], levels=values, beside=beside)
+    if not is_training:
         return _augment_new(fit, rows)
-    fit.dispersion  # noqa: B018 (its own pass must come first)
 
-    def measures(block: Block) -> Any:
-        row = Deletion(fit, block)
-        mu = row.working.mu
-        residual = block.y - mu if fit.is_linear else extractors.deviance_residuals(fit, block, mu)
+    def measures(row: Deletion) -> Any:
+        eta, mu = row.working.eta, row.working.mu
+        if isinstance(fit, HasSquares):
+            residual = row.block.y - mu
+        else:
+            residual = fit.deviance_residuals(row.block, mu)
         sigma = np.sqrt(row.variance) + 0 * mu
-        return (
-            block.linear_predictor(point),
-            residual,
-            row.hat,
-            sigma,
-            row.cooks_distance(),
-            row.rstandard(),
-        )
+        return eta, residual, row.hat, sigma, row.cooks_distance(), row.deviance_rstandard()
 
     names = ["fitted", "resid", "hat", "sigma", "cooksd", "std_resid"]
-    beside = [name for name in fit.design.recipe.types if name in rows.available.table.names]
-    return rows.per_row(measures, names, beside=beside)
+    return rows.per_row(deleting(fit, measures), names, beside=beside)
 
 
-def _augment_new(fit: Regression, rows: Rows) -> Any:
-    table = rows.available.table
-    has_response = fit.is_linear and all(
-        map(table.has, fit.design.recipe.inputs[fit.design.response])
-    )
+def _augment_new(fit: HasWorkingFit, rows: Rows) -> Any:
+    recipe, response = fit.design.recipe, fit.design.response
+    has_response = isinstance(fit, HasSquares) and rows.has_columns(recipe.inputs[response])
     if has_response:
-        response = fit.design.recipe.only([fit.design.response])
-        rows = with_recipe(rows, response)
+        rows = with_recipe(rows, recipe.only([response]))
 
     def measures(block: Block) -> Any:
-        eta = block.linear_predictor(fit.estimates.working)
+        eta = block.linear_predictor(fit.point)
         return [eta, block.y - eta] if has_response else [eta]
 
     names = ["fitted", "resid"][: 1 + has_response]
-    return rows.per_row(fit.guarded(rows, measures), names, beside=table.names)
+    return rows.per_row(fit.where_estimable(rows, measures), names, beside=rows.data_columns)

@@ -1,1 +1,1 @@
-"""Each fitter, and the class of its fit."""
+"""Each model, beside its estimator."""

@@ -1,20 +1,21 @@
 """What every fit has: a printout, a call, `update` and `save`."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from typing import Any, Self, TypedDict
 
-from ..data.partitions import as_table
-from ..data.request import Request
-from ..errors import suggestion
-from ..estimation.records import Model
+import numpy as np
+
+from ..design.request import Request
+from ..errors import ArgumentError, suggestion
 from ..evaluation.cross_validation import cross_validate
 from ..formula.terms import updated
-from ..inference import extractors
-from ..inference.prediction import rows_for
+from ..frames.partitions import as_frame
+from ..inference import extractors, tidy
+from ..inference.model import Model
 from ..report.document import Printed
-from . import storage
+from ..storage import files
 
 
 class Shared(TypedDict, total=False):
@@ -28,7 +29,7 @@ class Shared(TypedDict, total=False):
         By factor: "contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS",
         or a matrix with a row for each level.
     na_action
-        "omit" drops incomplete rows, "exclude" also pads per-row results with NaN, and "fail"
+        "omit" drops incomplete rows, "exclude" also keeps_incomplete per-row results with NaN, and "fail"
         refuses them.
     env
         Further values, and Python functions of arrays, that the formula may name.
@@ -54,18 +55,35 @@ def request_for(
 
 
 def _check_keywords(function: str, given: Mapping[str, Any], known: list[str]) -> None:
-    for name in filter(lambda name: name not in known, given):
+    if unknown := [name for name in given if name not in known]:
         raise TypeError(
-            f"{function}() got an unexpected keyword argument {name!r}.{suggestion(name, known)}"
+            f"{function}() got an unexpected keyword argument {unknown[0]!r}."
+            f"{suggestion(unknown[0], known)}"
         )
+
+
+def _public_names(kind: type) -> list[str]:
+    """What the fit's own classes add to the record and the capabilities beneath them."""
+    internal = {field.name for field in fields(kind)}
+    for base in kind.__mro__:
+        if not issubclass(base, Fit):
+            internal |= {*vars(base), *getattr(base, "__annotations__", ())}
+    names = {*dir(kind), *(field.name for field in fields(kind))}
+    shown = names - (internal - {"formula", "rank", "family", "classes", "k"})
+    return sorted(name for name in shown if not name.startswith("_"))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit(Model, Printed):
     def __init_subclass__(cls) -> None:
-        storage.register(cls)
+        if "fitter" in vars(cls):
+            files.register(cls)
+
+    def __dir__(self) -> list[str]:
+        return _public_names(type(self))
 
     nobs = extractors.nobs
+    glance = tidy.glance
     cross_validate = cross_validate
 
     @property
@@ -79,14 +97,14 @@ class Fit(Model, Printed):
             arguments = [f"formula = {self.formula}", *self._call_options(), *texts]
             return f"{self.fitter}({', '.join(arguments)})"
 
-        return self.remembered("call", spell)
+        return self.figure("call", spell)
 
     def _call_options(self) -> list[str]:
         return []
 
     def model_matrix(self, newdata: Any = None) -> Any:
         """The design matrix of the rows used, or of new ones."""
-        return replace(rows_for(self, newdata), pads=newdata is not None).model_matrix()
+        return replace(self.rows_for(newdata), keeps_incomplete=newdata is not None).model_matrix()
 
     def update(self, /, formula: str | None = None, **arguments: Any) -> Self:
         """Fit again with some changes. In the formula, "." stands for the same side as before.
@@ -102,15 +120,44 @@ class Fit(Model, Printed):
         shared = [*Shared.__annotations__, *self.row_arguments]
         _check_keywords("update", arguments, ["data", *shared, *self.options])
         changes = {name: arguments.pop(name) for name in shared if name in arguments}
-        options = dict(self.options)
         if formula is not None:
             terms = updated(self.design.formula, formula)
             changes["formula"] = terms.respelled()
             changes.setdefault("contrasts", self.arguments.contrasts_for(terms.terms))
-            options |= {"start": None} if "start" in options else {}
         if "data" in arguments:
-            changes |= {"table": as_table(arguments.pop("data")), "complete_in": {}}
-        return self.estimate(self.arguments.changed(**changes), **options | arguments).announced()
+            changes |= {"table": as_frame(arguments.pop("data")), "complete_in": {}}
+        else:
+            self.rows.verify()
+        fit = self.estimate(self.arguments.changed(**changes), **self.options | arguments)
+        if (
+            self.selection
+            and self.selection.start
+            and changes.keys().isdisjoint({"formula", "table"})
+        ):
+            # These terms were still chosen from these data, which cross-validation must know.
+            start = self.selection.start
+            start = start.estimate(start.arguments.changed(**changes), **start.options | arguments)
+            fit = replace(fit, selection=self.selection._replace(start=start))
+        return fit.with_warnings()
+
+    def without_rows(self, positions: Any) -> Self:
+        """Fit again without some more rows, given by their positions in the data, from 0.
+
+        Examples
+        --------
+        >>> lm("mpg ~ horsepower", datasets.load("Auto"), subset="year < 78").without_rows([13]).nobs()
+        241
+        """
+        self.rows.require_memory("without_rows", "Leave rows out by a condition, as subset=.")
+        unwanted, used = np.atleast_1d(positions), self.rows.positions
+        if unwanted.dtype.kind not in "iu" or not np.isin(unwanted, used).all():
+            raise ArgumentError("Give the positions, from 0, of rows that the model uses.")
+        chosen = self.rows.chosen_positions
+        kept = chosen[~np.isin(chosen, unwanted)]
+        is_plain = (np.diff(kept) > 0).all()
+        return self.update(
+            subset=np.isin(np.arange(self.rows.data_size), kept) if is_plain else kept
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one JSON file, without its training rows (except for `knn`).
@@ -124,13 +171,12 @@ class Fit(Model, Printed):
         dtype: float64
         """
         if self.request is not None:
-            for keep in self._worth_keeping():
-                keep()
-        storage.write(replace(self, request=None), path)
+            self._compute_figures()
+        files.write(self, path)
 
-    def _worth_keeping(self) -> list[Callable[[], Any]]:
-        """Calls that fill the memo with what a loaded model should still know."""
-        return [self.__repr__, lambda: repr(self.summary())]
+    def _compute_figures(self) -> list[Any]:
+        """All that a loaded model can show, though it needs the rows."""
+        return [repr(self), repr(self.summary()), self.overview()]
 
     def summary(self) -> Any:
         """The fit itself, unless the model has more to say."""

@@ -1,33 +1,34 @@
 """`lda` and `qda`: normal classes with a shared covariance, or each with its own."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
-from ..data.blocks import Block
-from ..data.prepare import prepare
-from ..data.request import Request
-from ..data.rows import Rows, Shape
-from ..errors import DataError, choose
-from ..estimation.discriminant import NormalClasses
-from ..estimation.moments import Moments, with_dense_columns
-from ..estimation.outcome import check_classes
-from ..evaluation.classifier import most_probable
-from ..inference import discriminant
+from ..design.request import Request
+from ..engine.blocks import Block
+from ..engine.moments import Moments, with_dense_columns
+from ..engine.prepare import prepare
+from ..engine.rows import Rows, Shape
+from ..errors import ArgumentError, DataError, choose
+from ..inference.capabilities import most_probable
+from ..inference.coefficients import by_class
 from ..inference.collinearity import comparable_inflation, largest_inflation
 from ..inference.outliers import Extremes
-from ..inference.prediction import rows_for
 from ..numerics.arrays import Floats, softmax
 from ..numerics.lazy import lazy
+from ..numerics.triangular import Triangle
 from ..plots.regions import plot_discriminants
 from ..report import formats
 from ..report.document import Part, Printed
-from .base import Fit, Shared, request_for
-from .notes import footer
+from . import discriminant_inference as discriminant
+from .base import Shared, request_for
+from .normal_classes import NormalClasses
+from .notes import coding_notes, footer
 from .priors import WithPriors, prior_fields
+from .responses import check_classes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +38,14 @@ class DiscriminantPrediction(Printed):
     class_: Any
     posterior: Any
     x: Any = None
+
+    __pandas_priority__ = 5_000  # so that a Series on the left leaves == to this class
+    __array_ufunc__ = None
+
+    def __eq__(self, other: object) -> bool:
+        raise ArgumentError("A prediction has several parts. To compare classes, use its .class_.")
+
+    __hash__ = object.__hash__
 
     def _parts(self) -> Iterable[Part]:
         if not isinstance(self.posterior, pd.DataFrame):
@@ -49,23 +58,23 @@ class DiscriminantPrediction(Printed):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class DiscriminantFit(NormalClasses, WithPriors, Fit):
+class DiscriminantFit(NormalClasses, WithPriors):
     hatvalues = discriminant.hatvalues
     rstudent = discriminant.rstudent
     vif = discriminant.vif
 
     @classmethod
     def estimate(cls, request: Request, **options: Any) -> Self:
-        choose("method", options["method"], ("moment", "mle"))
+        options["method"] = choose("method", options["method"], ("moment", "mle"))
         rows = with_dense_columns(prepare(request, classes=True))
-        classes, width = check_classes(rows.design), rows.design.layout.width - 1
+        classes, width = check_classes(rows.design), rows.design.width - 1
         moments = Moments.of(rows)
         if cls.is_pooled and rows.size - len(classes) < width:
             raise DataError(
                 f"{rows.size} rows in {len(classes)} classes are too few for {width} columns."
             )
-        for label, count in zip(classes, moments.counts) if not cls.is_pooled else ():
-            if count <= width:
+        for label, count in zip(classes, moments.counts):
+            if count <= width and not cls.is_pooled:
                 raise DataError(
                     f'The class "{label}" has {count} rows, and qda needs {width + 1} for {width} '
                     "columns. Use fewer predictors, or lda."
@@ -73,6 +82,7 @@ class DiscriminantFit(NormalClasses, WithPriors, Fit):
         return cls(
             rows=rows,
             request=request,
+            count=rows.size,
             **prior_fields(options, classes, moments.counts),
             centres=moments.means,
             factors=moments.factors(cls.is_pooled),
@@ -83,7 +93,7 @@ class DiscriminantFit(NormalClasses, WithPriors, Fit):
         return pd.DataFrame(self.raw_means, self.classes, self.columns)
 
     def _covariance(self, group: int) -> pd.DataFrame:
-        root = self.factors[group].root * self.design.layout.units[1:]
+        root = self.rows.column_differences(self.factors[group].root)
         return pd.DataFrame(root.T @ root / self.divisors[group], self.columns, self.columns)
 
     def probabilities(self, block: Block) -> Floats:
@@ -127,6 +137,29 @@ class DiscriminantFit(NormalClasses, WithPriors, Fit):
         forecasts = self.rows.gather(forecast, 2)
         return None if np.isnan(forecasts.sum()) else (forecasts, np.nan)
 
+    def tidy(self) -> pd.DataFrame:
+        """A row for the mean of each column in each class, with its standard error."""
+        index = by_class(self.classes, self.columns)
+        columns = {
+            "estimate": self.raw_means.ravel(),
+            "std_error": discriminant.mean_errors(self).ravel(),
+        }
+        return pd.DataFrame(columns, index).reset_index(names=["y_level", "term"])
+
+    def state(self) -> dict[str, Any]:
+        roots = [factor.root for factor in self.factors]
+        return super().state() | {"class_means": self.centres, "scatter_roots": roots}
+
+    @classmethod
+    def restored(
+        cls, rows: Rows, options: dict[str, Any], state: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        factors = [Triangle(root, np.arange(len(root))) for root in state["scatter_roots"]]
+        return super().restored(rows, options, state) | {
+            "centres": state["class_means"],
+            "factors": factors,
+        }
+
     def summary(self) -> "DiscriminantSummary":
         """The fit with standard errors and diagnostics, which MASS does not give."""
         return DiscriminantSummary(self)
@@ -153,7 +186,7 @@ class LdaFit(DiscriminantFit):
     @property
     def scaling(self) -> pd.DataFrame:
         """The discriminants. Each is signed so that the first class lies on its negative side."""
-        raw = self.directions[0] / self.design.layout.units[1:, None]
+        raw = self.directions[0] / self.rows.column_differences(np.ones(len(self.columns)))[:, None]
         return pd.DataFrame(raw, self.columns, self.discriminant_names)
 
     @property
@@ -165,9 +198,7 @@ class LdaFit(DiscriminantFit):
 
     def predict(self, newdata: Any = None) -> DiscriminantPrediction:
         """The `class_`, the `posterior` and the discriminant scores `x` of each row."""
-        return self._prediction(
-            rows_for(self, newdata), self.probabilities, self.discriminant_names
-        )
+        return self._prediction(self.rows_for(newdata), self.probabilities, self.discriminant_names)
 
     def _parts(self) -> Iterable[Part]:
         yield from super()._parts()
@@ -193,7 +224,7 @@ class QdaFit(DiscriminantFit):
 
     def predict(self, newdata: Any = None) -> DiscriminantPrediction:
         """The `class_` and the `posterior` of each row."""
-        return self._prediction(rows_for(self, newdata), self.probabilities)
+        return self._prediction(self.rows_for(newdata), self.probabilities)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -203,9 +234,10 @@ class DiscriminantSummary(Printed):
     Attributes
     ----------
     std_errors
-        Of the class means, from the Fisher information of the normal model.
+        Of the class means, from the normal model. With dummies, from each class's own variance.
     coefficients
-        For `lda`, the log-odds of each class against the first, with delta-method errors.
+        For `lda`, the log-odds of each class against the first, with delta-method errors. If the
+        design has dummies, those do not assume normality.
     hatvalues, rstudent, vif
         Within the classes.
 
@@ -263,7 +295,8 @@ class DiscriminantSummary(Printed):
         for label in fit.classes[1:] if fit.is_pooled else ():
             yield f'\nLog-odds of "{label}" against "{fit.classes[0]}":'
             yield from formats.coefficient_table(self.coefficients.loc[label])
-        yield fit.remembered("diagnostics", self._diagnostics)
+        yield from coding_notes(fit)
+        yield fit.figure("diagnostics", self._diagnostics)
 
 
 def lda(

@@ -7,16 +7,16 @@ from typing import Any, Concatenate, ParamSpec, Unpack
 
 import pandas as pd
 
-from ..data.columns import read_column
-from ..data.prepare import prepare
-from ..errors import ModelError
-from ..evaluation.classifier import Classifier
+from ..engine.prepare import prepare
+from ..errors import ArgumentError, ModelError, listing
 from ..evaluation.confusion import ConfusionMatrix, as_classes, confusion_of_vectors
 from ..evaluation.roc import Roc, roc_of_vectors
 from ..formula.contrasts import contrast_coding
+from ..frames.columns import read_column
 from ..report.document import Printed
 from .base import Fit, Shared, request_for
-from .regression import LinearFit
+from .linear import LinearFit
+from .methods import WithClasses, WithWorkingFit
 
 Arguments = ParamSpec("Arguments")
 
@@ -38,51 +38,54 @@ def _generic(
     return function
 
 
-add1 = _generic(LinearFit.add1)
-aic = _generic(LinearFit.aic)
-anova = _generic(LinearFit.anova)
-augment = _generic(LinearFit.augment)
-bic = _generic(LinearFit.bic)
-bptest = _generic(LinearFit.bptest)
-coef = _generic(LinearFit.coef)
-coeftest = _generic(LinearFit.coeftest)
-confint = _generic(LinearFit.confint)
-cooks_distance = _generic(LinearFit.cooks_distance)
-covratio = _generic(LinearFit.covratio)
-deviance = _generic(LinearFit.deviance)
-df_residual = _generic(LinearFit.df_residual)
-dfbeta = _generic(LinearFit.dfbeta)
-dfbetas = _generic(LinearFit.dfbetas)
-dffits = _generic(LinearFit.dffits)
-diagnose = _generic(LinearFit.diagnose)
-drop1 = _generic(LinearFit.drop1)
-dwtest = _generic(LinearFit.dwtest)
-fitted = _generic(LinearFit.fitted)
-glance = _generic(LinearFit.glance)
-hatvalues = _generic(LinearFit.hatvalues)
-influence_measures = _generic(LinearFit.influence_measures)
-linear_hypothesis = _generic(LinearFit.linear_hypothesis)
-log_lik = _generic(LinearFit.log_lik)
-ncv_test = _generic(LinearFit.ncv_test)
-newey_west = _generic(LinearFit.newey_west)
-nobs = _generic(LinearFit.nobs)
-outlier_test = _generic(LinearFit.outlier_test)
-predict = _generic(LinearFit.predict)
-resettest = _generic(LinearFit.resettest)
-residuals = _generic(LinearFit.residuals)
-rstandard = _generic(LinearFit.rstandard)
-rstudent = _generic(LinearFit.rstudent)
-sigma = _generic(LinearFit.sigma)
-step = _generic(LinearFit.step)
+add1 = _generic(WithWorkingFit.add1)
+aic = _generic(WithWorkingFit.aic)
+aicc = _generic(WithWorkingFit.aicc)
+anova = _generic(WithWorkingFit.anova)
+augment = _generic(WithWorkingFit.augment)
+bic = _generic(WithWorkingFit.bic)
+bptest = _generic(WithWorkingFit.bptest)
+coef = _generic(WithWorkingFit.coef)
+coeftest = _generic(WithWorkingFit.coeftest)
+confint = _generic(WithWorkingFit.confint)
+cooks_distance = _generic(WithWorkingFit.cooks_distance)
+covratio = _generic(WithWorkingFit.covratio)
+deviance = _generic(WithWorkingFit.deviance)
+df_residual = _generic(WithWorkingFit.df_residual)
+dfbeta = _generic(WithWorkingFit.dfbeta)
+dfbetas = _generic(WithWorkingFit.dfbetas)
+dffits = _generic(WithWorkingFit.dffits)
+diagnose = _generic(WithWorkingFit.diagnose)
+drop1 = _generic(WithWorkingFit.drop1)
+dwtest = _generic(WithWorkingFit.dwtest)
+fitted = _generic(WithWorkingFit.fitted)
+glance = _generic(WithWorkingFit.glance)
+hatvalues = _generic(WithWorkingFit.hatvalues)
+influence_measures = _generic(WithWorkingFit.influence_measures)
+linear_hypothesis = _generic(WithWorkingFit.linear_hypothesis)
+log_lik = _generic(WithWorkingFit.log_lik)
+lrtest = _generic(WithWorkingFit.lrtest)
+ncv_test = _generic(WithWorkingFit.ncv_test)
+newey_west = _generic(WithWorkingFit.newey_west)
+nobs = _generic(WithWorkingFit.nobs)
+outlier_test = _generic(WithWorkingFit.outlier_test)
+predict = _generic(WithWorkingFit.predict)
+resettest = _generic(WithWorkingFit.resettest)
+residuals = _generic(WithWorkingFit.residuals)
+rstandard = _generic(WithWorkingFit.rstandard)
+rstudent = _generic(WithWorkingFit.rstudent)
+sigma = _generic(WithWorkingFit.sigma)
+step = _generic(WithWorkingFit.step)
 summary = _generic(LinearFit.summary)
-tidy = _generic(LinearFit.tidy)
-update = _generic(LinearFit.update)
-vcov = _generic(LinearFit.vcov)
-vcov_cl = _generic(LinearFit.vcov_cl)
-vcov_hc = _generic(LinearFit.vcov_hc)
-vif = _generic(LinearFit.vif)
-classify = _generic(Classifier.classify)
-predict_proba = _generic(Classifier.predict_proba)
+tidy = _generic(WithWorkingFit.tidy)
+update = _generic(WithWorkingFit.update)
+vcov = _generic(WithWorkingFit.vcov)
+vcov_cl = _generic(WithWorkingFit.vcov_cl)
+vcov_hc = _generic(WithWorkingFit.vcov_hc)
+vif = _generic(WithWorkingFit.vif)
+waldtest = _generic(WithWorkingFit.waldtest)
+classify = _generic(WithClasses.classify)
+predict_proba = _generic(WithClasses.predict_proba)
 
 
 def model_matrix(formula: str | Fit, data: Any = None, **shared: Unpack[Shared]) -> Any:
@@ -96,9 +99,11 @@ def model_matrix(formula: str | Fit, data: Any = None, **shared: Unpack[Shared])
     1          1.0            1.0              0.0   83.0
     """
     if isinstance(formula, Fit):
+        if shared:
+            raise ArgumentError(f"A fit has its own {listing(shared)}. Pass them to update first.")
         return formula.model_matrix(data)
     rows = prepare(request_for("model_matrix", formula, data, shared), needs_response=False)
-    return replace(rows, pads=False).model_matrix()
+    return replace(rows, keeps_incomplete=False).model_matrix()
 
 
 def contrasts(column: Any, contrast: Any = None) -> pd.DataFrame:
@@ -120,6 +125,11 @@ def contrasts(column: Any, contrast: Any = None) -> pd.DataFrame:
 def confusion_matrix(predicted: Any, truth: Any = None, **keywords: Any) -> ConfusionMatrix:
     """Count predicted against true classes. Given a fit, this is its method.
 
+    Parameters
+    ----------
+    **keywords
+        `weights` says how many cases each row stands for, and `positive` names the event.
+
     Examples
     --------
     >>> confusion_matrix(["No", "No", "Yes"], ["No", "Yes", "Yes"]).table
@@ -129,7 +139,7 @@ def confusion_matrix(predicted: Any, truth: Any = None, **keywords: Any) -> Conf
     Yes         0    1
     """
     if isinstance(predicted, Fit):
-        return _generic(Classifier.confusion_matrix)(
+        return _generic(WithClasses.confusion_matrix)(
             predicted, *[truth] * (truth is not None), **keywords
         )
     return confusion_of_vectors(predicted, truth, **keywords)
@@ -138,11 +148,18 @@ def confusion_matrix(predicted: Any, truth: Any = None, **keywords: Any) -> Conf
 def roc(truth: Any, score: Any = None, **keywords: Any) -> Roc:
     """The ROC curve of a score that is higher for the second class. Given a fit, its method.
 
+    Parameters
+    ----------
+    **keywords
+        `weights` says how many cases each row stands for, and `positive` names the event.
+        `direction` is "<" if the event has the higher scores, ">" if the lower, or "auto" to
+        choose by the medians, as pROC does. Without it, an area under 0.5 gives a warning.
+
     Examples
     --------
     >>> roc(["No", "Yes", "No", "Yes"], [0.1, 0.3, 0.4, 0.8]).auc
     0.75
     """
     if isinstance(truth, Fit):
-        return _generic(Classifier.roc)(truth, *[score] * (score is not None), **keywords)
+        return _generic(WithClasses.roc)(truth, *[score] * (score is not None), **keywords)
     return roc_of_vectors(truth, score, **keywords)

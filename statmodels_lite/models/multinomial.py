@@ -1,74 +1,120 @@
-"""`multinom`."""
+"""`multinom`: a linear predictor for the log-odds of each class against the first."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self, Unpack
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from ..data.blocks import Block
-from ..data.prepare import prepare
-from ..data.request import Request
-from ..errors import DataError, choose
-from ..estimation.multinomial import MultinomialEstimates, log_odds, multinomial
-from ..estimation.outcome import check_classes, check_outcome
-from ..estimation.records import LikelihoodModel, Submodel
-from ..evaluation.classifier import Classifier
-from ..formula.limits import MAX_COLUMNS
-from ..inference import anova, extractors, prediction, selection
-from ..inference.coefficients import interval_frame, wald_bounds, wald_table
-from ..inference.discriminant import by_class
-from ..inference.tidy import tidy_frame
-from ..numerics.arrays import Floats, softmax
-from ..numerics.digits import format_number
+from ..design.frozen import Design
+from ..design.request import Request
+from ..engine.blocks import Block
+from ..engine.parameters import Entries
+from ..engine.prepare import prepare
+from ..engine.rows import Rows
+from ..engine.separation import Sides
+from ..errors import DataError
+from ..inference.capabilities import Conventions, Estimates
+from ..inference.coefficients import by_class, given_covariance
+from ..numerics.arrays import Array, Floats, softmax
 from ..numerics.lazy import lazy
 from ..report import formats
-from ..report.document import Part, Printed
-from .base import Fit, Shared, request_for
-from .notes import announce, deleted_rows, troubles
+from ..report.document import Part
+from .base import Shared, request_for
+from .likelihood import Derivatives, RowLikelihood
+from .likelihood_fit import ClassLikelihoodFit, LikelihoodSummary
+from .responses import check_classes, check_every_class, with_counts
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MultinomialFit(LikelihoodModel, Classifier, Fit):
-    """What `multinom` returns. Each class after the first has a row of coefficients."""
+def _classes(design: Design) -> tuple[str, ...]:
+    return design.classes or tuple(
+        name or str(position) for position, name in enumerate(design.response_columns, 1)
+    )
 
-    fitter: ClassVar[str] = "multinom"
-    row_arguments = ("weights",)
-    estimates: MultinomialEstimates
-    weight: float  # of all rows
 
-    df_residual = extractors.df_residual
-    log_lik = extractors.log_lik
-    aic = extractors.aic
-    bic = extractors.bic
-    anova = anova.anova
-    drop1 = selection.drop1
-    add1 = selection.add1
-    step = selection.step
-    steps = property(selection.steps)
-    guarded = prediction.where_estimable
+def _shares(block: Block) -> Array:
+    if block.trials is None:
+        return block.codes(block.design.response) == np.arange(len(_classes(block.design)))[:, None]
+    return block.counts / np.where(block.trials > 0, block.trials, 1)
 
-    @classmethod
-    def estimate(cls, request: Request, **options: Any) -> Self:
-        rows = prepare(request, classes=True)
-        design, classes = rows.design, check_classes(rows.design)
-        if design.offsets:
-            raise DataError("multinom takes no offset.")
-        if not 0 < (size := (len(classes) - 1) * design.layout.width) <= MAX_COLUMNS:
-            raise DataError(
-                f"The model has {size:,} coefficients, and must have from 1 to {MAX_COLUMNS:,}."
-            )
-        count, weight = check_outcome(rows)[:2] if design.is_weighted else (rows.size, rows.size)
-        with rows.sparing_blas():
-            estimates = multinomial(rows, weight / count)
-        return cls(
-            rows=rows, request=request, options={}, count=count, weight=weight, estimates=estimates
-        )
+
+class Multinomial(RowLikelihood):
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.classes = _classes(design)
+        self.equations = len(self.classes) - 1
 
     @property
-    def rank(self) -> int:
-        return self.estimates.decomposition.triangle.rank * (len(self.classes) - 1)
+    def names(self) -> list[str]:
+        return [f"{label}:{name}" for label in self.classes[1:] for name in self.design.names]
+
+    def means(self, predictors: Floats) -> Floats:
+        return softmax(np.vstack([np.zeros(predictors.shape[1]), predictors]))
+
+    def derivatives(self, block: Block, predictors: Floats) -> Derivatives:
+        p, shares = self.means(predictors), _shares(block)
+        if block.trials is None:
+            value = np.log(np.einsum("ij,ij->j", p, shares) + 1e-300)
+        else:
+            value = np.einsum("ij,ij->j", np.log(p + 1e-300), shares)
+
+        def information() -> Entries:
+            for a, b in itertools.combinations_with_replacement(range(1, len(p)), 2):
+                # Near 1, the other probabilities have digits that 1 - p has lost.
+                other = p[:a].sum(axis=0) + p[a + 1 :].sum(axis=0) if a == b else -p[b]
+                yield a - 1, b - 1, p[a] * other
+
+        return Derivatives(value, shares[1:] - p[1:], information())
+
+    def start(self, rows: Rows) -> Floats:
+        if rows.design.has_weights:
+            check_every_class(rows, self.classes, _shares)
+        return super().start(rows)
+
+    def sides(self) -> Sides:
+        """Each row's own class should lead every other."""
+        own, other = np.transpose(list(itertools.permutations(range(len(self.classes)), 2)))
+        identity = np.eye(len(self.classes))[:, 1:]
+        return Sides(identity[own] - identity[other], lambda block: (_shares(block) > 0)[own])
+
+
+class MultinomialFit(ClassLikelihoodFit):
+    """What `multinom` returns. Each class after the first has a row of coefficients."""
+
+    fitter = "multinom"
+    row_arguments = ("weights",)  # type: ignore[assignment]
+    conventions = Conventions(waldtest="Chisq", interval="wald")
+    likelihood_type = Multinomial
+    remedy_for_separation = 'use lda, or glm with method="firth" for two classes, or '
+
+    @classmethod
+    def rows_of(cls, request: Request) -> Rows:
+        rows = prepare(request, classes=True)
+        design = rows.design
+        if design.offsets:
+            raise DataError("multinom takes no offset.")
+        if not design.width:
+            raise DataError("The model has no coefficients.")
+        if design.classes is not None:
+            check_classes(design)
+            return rows
+        if len(set(_classes(design))) < len(design.response_columns):
+            raise DataError(f"The columns of {design.response} need different names.")
+        return with_counts(rows)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The labels of the classes, in order."""
+        return _classes(self.design)
+
+    def shares(self, block: Block) -> Array:
+        return _shares(block)
+
+    @lazy
+    def estimates(self) -> Estimates:
+        return replace(super().estimates, index=by_class(self.classes[1:], self.design.names))
 
     @property
     def df_total(self) -> int:
@@ -78,144 +124,57 @@ class MultinomialFit(LikelihoodModel, Classifier, Fit):
     def description(self) -> str:
         return "multinomial, link: logit"
 
-    @property
-    def whole(self) -> Submodel:
-        return Submodel(self.estimates.deviance, self.rank)
-
-    @property
-    def converged(self) -> bool:
-        return self.estimates.converged
-
-    @property
-    def iter(self) -> int:
-        return self.estimates.iterations
-
-    @property
-    def separation(self) -> tuple[str, ...]:
-        """The infinite coefficients, as "class:term"."""
-        return tuple(self._names[j] for j in self.estimates.infinite)
-
-    @property
-    def _names(self) -> list[str]:
-        return [f"{label}:{name}" for label in self.classes[1:] for name in self.design.names]
-
-    def log_likelihood(self) -> tuple[float, int]:
-        return -self.estimates.deviance / 2, self.rank
-
-    def submodel(self, terms: Sequence[int]) -> Submodel:
-        if len(terms) == len(self.design.terms):
-            return self.whole
-        found = multinomial(
-            self.rows.using(self.design.with_terms(terms)), self.weight / self.count, False
-        )
-        return Submodel(found.deviance, found.decomposition.triangle.rank * (len(self.classes) - 1))
-
-    def probabilities(self, block: Block) -> Floats:
-        return softmax(log_odds(block, self.estimates.working))
-
-    def _troubles(self) -> Iterator[str]:
-        remedy = 'use lda, or glm with method="firth" for two classes, or '
-        return troubles(self.estimates, self._names, remedy)
-
-    def announced(self) -> Self:
-        announce(self.estimates, self._troubles())
-        return self
-
-    def deviance(self) -> float:
-        return self.estimates.deviance
+    def _by_class(self, values: Any) -> pd.DataFrame:
+        table = np.reshape(values, (len(self.classes) - 1, -1))
+        return pd.DataFrame(table, self.classes[1:], self.design.labels, copy=True)
 
     def coef(self) -> pd.DataFrame:
         """Classes × terms: the log-odds against the first class."""
-        values = self.design.layout.to_raw(self.estimates.working).T
-        values[:, self.estimates.decomposition.triangle.aliased] = np.nan
-        return pd.DataFrame(values, self.classes[1:], self.design.labels)
+        return self._by_class(self.estimates.values)
 
-    @lazy
-    def _covariance_root(self) -> tuple[Floats, Floats]:
-        """A root of the covariance in the working units, NaN where there is none, and the units."""
-        layout = self.design.layout
-        root = np.vstack([layout.unshifted(part) for part in self.estimates.covariance_root])
-        lacking = ~root.any(axis=1)
-        root[lacking] = root[list(self.estimates.infinite)] = np.nan
-        return root, np.tile(layout.units, len(self.classes) - 1)
-
-    def _errors(self) -> Floats:
-        root, units = self._covariance_root
-        return np.linalg.norm(root, axis=1) / units
-
-    def vcov(self) -> pd.DataFrame:
-        """The inverse of the exact information, labelled "class:term"."""
-        root = self._covariance_root[0] / self._covariance_root[1][:, None]
-        with np.errstate(all="ignore"):
-            return pd.DataFrame(root @ root.T, self._names, self._names)
-
-    def confint(self, level: float = 0.95) -> pd.DataFrame:
-        """Wald intervals, with rows of (class, term)."""
-        bounds = wald_bounds(self.coef().to_numpy().ravel(), self._errors(), level, np.inf)
-        return interval_frame(bounds, level, by_class(self.classes[1:], self.design.names))
-
-    def fitted(self) -> Any:
-        return self.predict_proba()
-
-    def predict(self, newdata: Any = None, type: str = "class") -> Any:
-        """Each row's class, or with `type="probs"` the probability of every class."""
-        choose("type", type, ("class", "probs"))
-        return self.classify(newdata) if type == "class" else self.predict_proba(newdata)
-
-    def tidy(
-        self, conf_int: bool = False, exponentiate: bool = False, conf_level: float = 0.95
-    ) -> pd.DataFrame:
-        bounds = self.confint(conf_level) if conf_int else None
-        return tidy_frame(self.summary().coefficients, bounds, exponentiate)
-
-    def glance(self) -> pd.DataFrame:
-        figures = {
+    def overview(self) -> dict[str, Any]:
+        return {
             "edf": self.rank,
             "deviance": self.deviance(),
             "aic": self.aic(),
             "nobs": self.count,
         }
-        return pd.DataFrame([figures])
 
-    def summary(self) -> "MultinomialSummary":
-        return MultinomialSummary(self)
+    def summary(self, vcov: Any = None) -> "MultinomialSummary":
+        """The fit with its errors. `vcov` gives others: a matrix, or a function such as `vcov_hc`."""
+        return MultinomialSummary(self, given_covariance(self, vcov))
 
-    def _parts(self, errors: Sequence[Part] = ()) -> Iterable[Part]:
-        yield from ("Call:", self.call, "\nCoefficients:", formats.matrix(self.coef()), *errors)
-        yield f"\nResidual Deviance: {format_number(self.deviance())}"
-        yield f"AIC: {format_number(self.aic())}"
-        yield from deleted_rows(self)
-        yield from (f"\n{trouble}" for trouble in self._troubles())
+    def _estimate_parts(self) -> Iterable[Part]:
+        return ["\nCoefficients:", formats.matrix(self.coef())]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class MultinomialSummary(Printed):
+class MultinomialSummary(LikelihoodSummary):
     """`coefficients` has z and p for each (class, term). `std_errors` is shaped as `coef()`."""
 
     fit: MultinomialFit
 
     @lazy
-    def std_errors(self) -> pd.DataFrame:
-        like = self.fit.coef()
-        return pd.DataFrame(self.fit._errors().reshape(like.shape), like.index, like.columns)
+    def coefficients(self) -> pd.DataFrame:
+        return self._table.copy()
 
     @lazy
-    def coefficients(self) -> pd.DataFrame:
-        fit = self.fit
-        index = by_class(fit.classes[1:], fit.design.names)
-        return wald_table(fit.coef().to_numpy().ravel(), fit._errors(), np.inf, index)
+    def std_errors(self) -> pd.DataFrame:
+        return self.fit._by_class(self._table["Std. Error"].to_numpy())
 
-    def _parts(self) -> Iterable[Part]:
+    def _body(self) -> Iterable[Part]:
         fit = self.fit
-        yield from fit._parts(["\nStd. Errors:", formats.matrix(self.std_errors)])
+        yield from fit._estimate_parts()
+        yield from ("\nStd. Errors:", formats.matrix(self.std_errors), *fit._closing_parts())
         yield f'\nLog-odds against "{fit.classes[0]}":'
-        yield from formats.coefficient_table(self.coefficients.set_axis(fit._names))
+        yield from formats.coefficient_table(self._table.set_axis(fit.estimates.names))
 
 
 def multinom(
     formula: str, data: Any, *, weights: Any = None, **shared: Unpack[Shared]
 ) -> MultinomialFit:
     """Multinomial logistic regression, as `nnet::multinom`, run to convergence.
+
+    The response is a class for each row, or counts of each class, as in cbind(a, b, c).
 
     Parameters
     ----------
@@ -231,4 +190,4 @@ def multinom(
     """
     return MultinomialFit.estimate(
         request_for("multinom", formula, data, shared, weights=weights)
-    ).announced()
+    ).with_warnings()

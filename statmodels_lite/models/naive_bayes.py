@@ -1,49 +1,50 @@
 """`naive_bayes`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
-from ..data.blocks import Block
-from ..data.design import Categories
-from ..data.prepare import prepare
-from ..data.request import Request
-from ..errors import FormulaError, ModelError, choose
-from ..estimation.discriminant import squared_distances
-from ..estimation.moments import Moments, with_dense_columns
-from ..estimation.outcome import check_classes
+from ..design.frozen import Categories
+from ..design.request import Request
+from ..engine.blocks import Block
+from ..engine.moments import Moments, with_dense_columns
+from ..engine.prepare import prepare
+from ..errors import FormulaError, check_number, choose
 from ..numerics.arrays import Floats, Ints, softmax
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
-from .base import Fit, Shared, request_for
+from .base import Shared, request_for
+from .normal_classes import squared_distances
 from .priors import WithPriors, prior_fields
+from .responses import check_classes
 
-# As in e1071, a level that a class never shows counts as this probable.
+# As in e1071, a value that a class never shows counts as this probable, and a dummy that is
+# constant in a class has this standard deviation there.
 _UNSEEN_PROBABILITY = 0.001
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NaiveBayesFit(WithPriors, Fit):
+class NaiveBayesFit(WithPriors):
     """What `naive_bayes` returns, with `prior`, `counts` and `tables`."""
 
     fitter: ClassVar[str] = "naive_bayes"
     centres: Floats  # classes × numeric working columns
     deviations: Floats
-    shares: dict[str, Floats]  # by factor: classes × levels
+    dummy_steps: Floats  # the distance between the values of a dummy that some class never varies
+    shares_of_levels: dict[str, Floats]  # by factor: classes × levels
 
     @classmethod
     def estimate(cls, request: Request, **options: Any) -> Self:
-        if not (laplace := options["laplace"]) >= 0:
-            raise ModelError(f"laplace must be 0 or more, not {laplace!r}.")
+        check_number("laplace", laplace := options["laplace"], 0)
         rows = with_dense_columns(prepare(request, classes=True))
         design, classes = rows.design, check_classes(rows.design)
-        for term in filter(lambda term: len(term.variables) > 1, design.terms):
+        if crossed := [term.label for term in design.terms if len(term.variables) > 1]:
             raise FormulaError(
-                f"naive_bayes takes predictors one by one, so it cannot use {term.label}."
+                f"naive_bayes takes predictors one by one, so it cannot use {crossed[0]}."
             )
         levels = {label: size for term in design.terms for label, size in term.factors}
         # Factors leave the columns, and are read as codes.
@@ -57,6 +58,7 @@ class NaiveBayesFit(WithPriors, Fit):
             }
 
         moments = Moments.of(rows)
+        deviations, steps = moments.standard_deviations()
         tables = {
             v: t.reshape(len(classes), -1) + laplace
             for v, t in (rows.fold(tabulate, 0) if levels else {}).items()
@@ -64,10 +66,12 @@ class NaiveBayesFit(WithPriors, Fit):
         return cls(
             rows=rows,
             request=request,
+            count=rows.size,
             **prior_fields(options, classes, moments.counts),
             centres=moments.means,
-            deviations=moments.standard_deviations(),
-            shares={
+            deviations=deviations,
+            dummy_steps=steps,
+            shares_of_levels={
                 label: table / table.sum(axis=1, keepdims=True) for label, table in tables.items()
             },
         )
@@ -75,16 +79,16 @@ class NaiveBayesFit(WithPriors, Fit):
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """By predictor: each class's mean and standard deviation, or its share of each level."""
-        design, layout = self.design, self.design.layout
+        design = self.design
         means, sds = (
-            (self.centres + layout.shifts[1:]) * layout.units[1:],
-            self.deviations * layout.units[1:],
+            self.rows.column_values(self.centres),
+            self.rows.column_differences(self.deviations),
         )
-        spans, tables = {term.label: span for term, span in zip(design.terms, layout.spans)}, {}
+        spans, tables = {term.label: span for term, span in zip(design.terms, design.spans)}, {}
         for (label,) in design.formula.terms:
             if isinstance(known := design.variables[label], Categories):
                 tables[label] = pd.DataFrame(
-                    self.shares[label], self.classes, known.levels, copy=True
+                    self.shares_of_levels[label], self.classes, known.levels, copy=True
                 )
                 continue
             for j in range(spans[label].start, spans[label].stop):
@@ -95,17 +99,30 @@ class NaiveBayesFit(WithPriors, Fit):
 
     @lazy
     def _log_shares(self) -> dict[str, Floats]:
-        return {v: np.log(np.where(p > 0, p, _UNSEEN_PROBABILITY)) for v, p in self.shares.items()}
+        return {
+            v: np.log(np.where(p > 0, p, _UNSEEN_PROBABILITY))
+            for v, p in self.shares_of_levels.items()
+        }
+
+    @lazy
+    def _spreads(self) -> Floats:
+        return np.where(
+            self.deviations > 0, self.deviations, _UNSEEN_PROBABILITY * self.dummy_steps
+        )
 
     def _distances(self, matrix: Floats) -> Floats:
         scratch, squares = np.empty_like(matrix[1:]), []
-        for centre, deviation in zip(self.centres, self.deviations):
-            np.subtract(matrix[1:], centre[:, None], out=scratch)
-            squares.append(np.dot(deviation**-2, np.square(scratch, out=scratch)))
+        # At this squared distance, the density of a constant dummy is that of an unseen value.
+        farthest = -2 * np.log(_UNSEEN_PROBABILITY**2 * np.sqrt(2 * np.pi))
+        for centre, deviation, spread in zip(self.centres, self.deviations, self._spreads):
+            np.square(np.subtract(matrix[1:], centre[:, None], out=scratch), out=scratch)
+            for j in np.flatnonzero(deviation == 0):
+                np.minimum(scratch[j], farthest * spread[j] ** 2, out=scratch[j])
+            squares.append(np.dot(spread**-2, scratch))
         return np.array(squares)
 
     def probabilities(self, block: Block) -> Floats:
-        constant = np.log(self.priors) - np.log(self.deviations).sum(axis=1)
+        constant = np.log(self.priors) - np.log(self._spreads).sum(axis=1)
         scores = constant[:, None] - squared_distances(block, self._distances) / 2
         for label, table in self._log_shares.items():
             scores += table.take(block.codes(label), axis=1)
@@ -113,8 +130,32 @@ class NaiveBayesFit(WithPriors, Fit):
 
     def predict(self, newdata: Any = None, type: str = "class") -> Any:
         """Each row's class, or with `type="raw"` the probability of every class."""
-        choose("type", type, ("class", "raw"))
-        return self.classify(newdata) if type == "class" else self.predict_proba(newdata)
+        is_class = choose("type", type, ("class", "raw")) == "class"
+        return self.classify(newdata) if is_class else self.predict_proba(newdata)
+
+    def tidy(self) -> pd.DataFrame:
+        """`tables` as one frame, with a row for each predictor, class and mean, deviation or level."""
+        cells = pd.concat({term: table.stack() for term, table in self.tables.items()})
+        return cells.rename("estimate").rename_axis(["term", "y_level", "quantity"]).reset_index()
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {
+            "class_means": self.centres,
+            "class_deviations": self.deviations,
+            "dummy_steps": self.dummy_steps,
+            "level_shares": self.shares_of_levels,
+        }
+
+    @classmethod
+    def restored(
+        cls, rows: Any, options: dict[str, Any], state: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        return super().restored(rows, options, state) | {
+            "centres": state["class_means"],
+            "deviations": state["class_deviations"],
+            "dummy_steps": state["dummy_steps"],
+            "shares_of_levels": state["level_shares"],
+        }
 
     def _parts(self) -> Iterable[Part]:
         yield from ("Naive Bayes Classifier for Discrete Predictors", "\nCall:", self.call)

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listing, quoted
-from ..evaluation.classifier import Classifier
+from ..formula.labels import aligned
 from ..numerics.arrays import Floats, Ints
+from .methods import WithClasses
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class WithPriors(Classifier):
+class WithPriors(WithClasses):
     sizes: Ints
     priors: Floats
 
@@ -24,6 +25,15 @@ class WithPriors(Classifier):
     @property
     def counts(self) -> pd.Series:
         return pd.Series(self.sizes, self.classes, copy=True)
+
+    def state(self) -> dict[str, Any]:
+        return {"class_sizes": self.sizes, "priors": self.priors}
+
+    @classmethod
+    def restored(
+        cls, rows: Any, options: dict[str, Any], state: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        return {"sizes": state["class_sizes"], "priors": state["priors"]}
 
 
 def prior_fields(options: dict[str, Any], classes: tuple[str, ...], counts: Ints) -> dict[str, Any]:
@@ -36,16 +46,7 @@ def prior_fields(options: dict[str, Any], classes: tuple[str, ...], counts: Ints
 
 
 def _read(prior: Any, classes: tuple[str, ...]) -> Floats:
-    if isinstance(prior, Mapping) or (
-        isinstance(prior, pd.Series) and not isinstance(prior.index, pd.RangeIndex)
-    ):
-        named = {str(k).upper() if isinstance(k, bool) else str(k): p for k, p in prior.items()}
-        if set(named) != set(classes):
-            raise DataError(
-                f"The prior names {quoted(named)}, but the classes are {quoted(classes)}."
-            )
-        prior = [named[label] for label in classes]
-    values = np.atleast_1d(prior)
+    values = np.atleast_1d(aligned("The prior", prior, classes))
     is_shaped = values.dtype.kind in "iuf" and values.shape == (len(classes),)
     if not (is_shaped and (values >= 0).all() and abs(values.sum() - 1) < 1e-5):
         raise DataError(

@@ -1,107 +1,60 @@
-"""`lm` and `glm`."""
+"""What `lm`, `glm` and `glm_nb` share: a family, and a fit that ends in weighted least squares."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, Unpack
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ..data.blocks import Block
-from ..data.prepare import prepare
-from ..data.request import Request
-from ..errors import ModelError, choose, listing
-from ..estimation.firth import firth
-from ..estimation.irls import Control, irls
-from ..estimation.least_squares import Estimates, least_squares
-from ..estimation.likelihood import Likelihood
-from ..estimation.outcome import check_outcome, check_response_shape, default_family
-from ..estimation.regression import Regression
-from ..evaluation.classifier import Classifier
-from ..inference import (
-    anova,
-    assumptions,
-    coefficients,
-    collinearity,
-    diagnosis,
-    extractors,
-    hypothesis,
-    influence,
-    intervals,
-    outliers,
-    prediction,
-    sandwich,
-    selection,
-    tidy,
-)
+from ..engine.blocks import Block
+from ..engine.factor import Factorisation, factorise
+from ..engine.least_squares import Solution
+from ..engine.new_rows import borrowing
+from ..engine.rows import Rows
+from ..engine.separation import Separation
+from ..inference import extractors, influence
+from ..inference.capabilities import Estimates, Profile, Submodel, Working
+from ..inference.prediction import mapped
+from ..numerics import triangular
 from ..numerics.arrays import Floats
-from ..numerics.families import Family, as_family, binomial, gaussian
-from ..plots import effects
-from ..plots import residuals as residual_plots
+from ..numerics.distributions import critical_value
+from ..numerics.families import Family, Observed, gaussian
+from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
-from .base import Fit, Shared, request_for
-from .notes import announce, deleted_rows, regression_troubles
-from .regression_summary import GeneralizedSummary, LinearSummary
+from ..storage.estimates import factor_from, factor_state
+from .irls import Means
+from .methods import WithWorkingFit
+
+
+def working_rows(family: Family, solution: Solution, block: Block) -> Working:
+    means, prior = Means(family, solution.point, block), block.root_weights
+    eta, mu = means.eta, means.mu
+    if family == gaussian:
+        residual = block.y - mu if prior is None else (block.y - mu) * prior
+        return Working(eta, mu, 1.0 if prior is None else prior, residual, residual)
+    root = Means(family, solution.weighted_at, block).weighting()[0]
+    pearson = (block.y - mu) / np.sqrt(family.variance(mu))
+    residual = root * family.working(block.y, eta, mu)[1]
+    return Working(eta, mu, root, residual, pearson if prior is None else pearson * prior)
+
+
+def pearson_squares(rows: Rows, family: Family, solution: Solution) -> float:
+    if family == gaussian:
+        return solution.deviance
+    return float(rows.fold(lambda b: np.sum(working_rows(family, solution, b).residual ** 2)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RegressionFit(Regression, Fit):
+class RegressionFit(WithWorkingFit):
     row_arguments = ("weights", "offset")
+    family: Family
+    solution: Solution
 
-    coef = extractors.coef
-    fitted = extractors.fitted
-    residuals = extractors.residuals
-    df_residual = extractors.df_residual
-    deviance = extractors.deviance
-    sigma = extractors.sigma
-    log_lik = extractors.log_lik
-    aic = extractors.aic
-    bic = extractors.bic
-    null_deviance = property(extractors.null_deviance)
-    vcov = coefficients.vcov
-    coeftest = coefficients.coeftest
     coefficients = property(extractors.coef)
     fitted_values = property(extractors.fitted)
-    confint = intervals.confint
-    predict = prediction.predict
-    guarded = prediction.where_estimable
-
-    anova = anova.anova
-    drop1 = selection.drop1
-    add1 = selection.add1
-    step = selection.step
-    steps = property(selection.steps)
-    linear_hypothesis = hypothesis.linear_hypothesis
-
-    hatvalues = influence.hatvalues
-    rstandard = influence.rstandard
-    rstudent = influence.rstudent
-    cooks_distance = influence.cooks_distance
-    dffits = influence.dffits
-    dfbeta = influence.dfbeta
-    dfbetas = influence.dfbetas
-    covratio = influence.covratio
     leave_one_out = influence.leave_one_out
-    influence_measures = outliers.influence_measures
-    outlier_test = outliers.outlier_test
-
-    vif = collinearity.vif
-    dwtest = assumptions.dwtest
-    bptest = assumptions.bptest
-    ncv_test = assumptions.ncv_test
-    resettest = assumptions.resettest
-    diagnose = diagnosis.diagnose
-    vcov_hc = sandwich.vcov_hc
-    vcov_cl = sandwich.vcov_cl
-    newey_west = sandwich.newey_west
-
-    glance = tidy.glance
-    augment = tidy.augment
-    tidy = tidy.tidy
-
-    plot = residual_plots.plot
-    plot_added_variables = residual_plots.plot_added_variables
-    plot_effect = effects.plot_effect
 
     @property
     def df_null(self) -> int:
@@ -109,247 +62,195 @@ class RegressionFit(Regression, Fit):
 
     @property
     def iter(self) -> int:
-        return self.estimates.iterations
+        return self.solution.iterations
 
     @property
     def converged(self) -> bool:
-        return self.estimates.converged
+        return self.solution.converged
 
     @property
-    def separation(self) -> tuple[str, ...]:
-        """The names of the coefficients whose maximum-likelihood estimate is infinite."""
-        return tuple(self.design.names[j] for j in self.estimates.infinite)
+    def null_deviance(self) -> float:
+        """The deviance with only the intercept and the offset."""
+        return self.figure("null_deviance", lambda: float(self._null_deviance()))
+
+    def _null_deviance(self) -> float:
+        raise NotImplementedError
+
+    # Coefficients
+
+    @lazy
+    def estimates(self) -> Estimates:
+        design, solution = self.design, self.solution
+        values = solution.coefficients.copy()
+        values[self.factor.aliased] = np.nan
+        root = self.factor.covariance_root
+        return Estimates(design.names, design.labels, values, root, solution.separation)
+
+    @property
+    def rank(self) -> int:
+        return self.factor.rank
+
+    @property
+    def fixed_dispersion(self) -> bool:
+        return self.family.fixed_dispersion
+
+    @property
+    def dispersion(self) -> float:
+        return self.figure("dispersion", partial(self._dispersion, self.rows, self.solution))
+
+    def _dispersion(self, rows: Rows, solution: Solution) -> float:
+        if self.fixed_dispersion:
+            return 1.0
+        df = self.count - solution.factor.rank
+        return pearson_squares(rows, self.family, solution) / df if df else np.nan
+
+    # Likelihood
+
+    @property
+    def description(self) -> str:
+        return f"{self.family.family}, link: {self.family.link}"
+
+    @property
+    def residual_deviance(self) -> float:
+        return self.solution.deviance
+
+    def log_likelihood(self) -> tuple[float, int]:
+        return self.figure("log_lik", self._log_likelihood), self.rank + self.family.has_scale
+
+    def _log_likelihood(self) -> float:
+        family, deviance = self.family, self.solution.deviance
+        if not family.has_likelihood:
+            return np.nan
+        if family.has_scale and deviance == 0:
+            return np.inf
+        if family == gaussian and not self.design.is_weighted:
+            return float(-self.count * (np.log(2 * np.pi * deviance / self.count) + 1) / 2)
+        # R's estimate of the scale counts the rows of a gaussian fit, and the weights of others.
+        size = float(self.count)
+        if family.has_scale and family.name != "gaussian" and self.design.is_weighted:
+            size = self.rows.fold(lambda block: block.total(np.ones(block.size)), 0)
+
+        def of_block(block: Block) -> float:
+            weights = block.weighted(np.ones(block.size))
+            observed = Observed(block.y, weights, weights if block.trials is None else block.trials)
+            return family.log_density(observed, self.means(block)[0], deviance / size)[
+                weights > 0
+            ].sum()
+
+        return float(self.rows.fold(of_block))
+
+    def _as_submodel(self, rows: Rows, solution: Solution) -> Submodel:
+        def row_values(block: Block) -> list[Any]:
+            working = working_rows(self.family, solution, block)
+            residual = self.family.working(block.y, working.eta, working.mu)[1]
+            return [working.root + 0 * residual, residual]
+
+        dispersion = partial(self._dispersion, rows, solution)
+        return Submodel(solution.deviance, solution.factor.rank, rows, dispersion, (row_values, 2))
+
+    @property
+    def whole(self) -> Submodel:
+        return self._as_submodel(self.rows, self.solution)._replace(
+            dispersion=lambda: self.dispersion
+        )
+
+    def submodel(self, terms: Sequence[int]) -> Submodel:
+        """Of a linear model. Its factor has the cross-products of the rows, and stands in for them."""
+        columns = self.design.columns_of(terms)
+        if len(columns) == self.design.width:
+            return self.whole
+        stand_in = np.column_stack([self.factor.triangle.root[:, columns], self.factor.effects])
+        rank, unexplained = triangular.regress_last(stand_in, not len(self.factor.aliased))
+        deviance, df = self.solution.deviance + unexplained, self.count - rank
+        return Submodel(deviance, rank, self.rows, lambda: deviance / df if df else np.nan)
+
+    def profile(self) -> Profile | None:
+        return None
+
+    def score_statistic(self, smaller: Submodel, larger: Submodel) -> float:
+        """What the larger design explains of the smaller fit's working residuals."""
+        if self.family == gaussian:
+            return smaller.deviance - larger.deviance
+        assert smaller.row_values
+        rows, values = borrowing(larger.rows, smaller.rows, *smaller.row_values)
+
+        def weighting(block: Block) -> tuple[Floats, list[Floats]]:
+            root, residual = values(block)
+            return root, [residual]
+
+        return float(np.sum(factorise(rows, weighting).effects[int(rows.design.intercept) :] ** 2))
+
+    def misfit(self, models: Sequence[Submodel]) -> Floats:
+        if self.family.name != "gaussian":
+            return super().misfit(models)
+        return self.count * np.log(np.array([model.deviance for model in models]) / self.count)
+
+    # Predictor and working fit
+
+    @property
+    def factor(self) -> Factorisation:
+        return self.solution.factor
+
+    @property
+    def point(self) -> Floats:
+        return self.solution.point
+
+    def means(self, block: Block) -> Floats:
+        return Means(self.family, self.point, block).mu[None]
+
+    def band(self, block: Block, level: float) -> Floats:
+        means = Means(self.family, self.point, block)
+        error = np.sqrt(self.factor.unscaled_variance(block) * self.dispersion)
+        ends = means.eta + np.outer([-1, 1], error) * critical_value(level, self.df_t)
+        return np.vstack([means.mu, mapped(self, means.eta, ends)])[:, None]
 
     def forecast(self, block: Block) -> Any:
-        mu = self.mean(block)
-        return np.rint(mu) if self.family.kind == "binomial" else mu, mu
+        (mu,) = self.means(block)
+        return np.rint(mu) if self.family.takes_trials else mu, mu
 
-    def announced(self) -> Self:
-        announce(self.estimates, regression_troubles(self))
-        return self
+    def working(self, block: Block) -> Working:
+        return working_rows(self.family, self.solution, block)
 
-    def _worth_keeping(self) -> list[Callable[[], Any]]:
-        return [*super()._worth_keeping(), self.glance]
+    def next_step(self, block: Block) -> tuple[Floats, Sequence[Floats]]:
+        return Means(self.family, self.point, block).weighting()
+
+    def pearson_squares(self) -> float:
+        return pearson_squares(self.rows, self.family, self.solution)
+
+    # Printing and saving
 
     def _coefficient_parts(self) -> Iterable[Part]:
         if not self.design.names:
             return ["\nNo coefficients"]
-        values = extractors.estimate_values(self)
-        return ["\nCoefficients:", formats.named_vector(self.design.names, values, 4, gap=2)]
+        table = formats.named_vector(self.design.names, self.estimates.values, 4, gap=2)
+        return ["\nCoefficients:", table]
 
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LinearFit(RegressionFit):
-    """What `lm` returns."""
-
-    fitter: ClassVar[str] = "lm"
-    is_linear: ClassVar[bool] = True
-
-    @classmethod
-    def estimate(cls, request: Request, **options: Any) -> Self:
-        rows = prepare(request)
-        check_response_shape(rows.design, gaussian)
-        count = check_outcome(rows).rows if rows.design.is_weighted else rows.size
-        with rows.sparing_blas():
-            estimates = least_squares(rows)
-        return cls(
-            rows=rows,
-            request=request,
-            options={},
-            count=count,
-            family=gaussian,
-            estimates=estimates,
-        )
-
-    def summary(self, vcov: Any = None) -> LinearSummary:
-        """R's summary. `vcov` gives other errors: a matrix, or a function such as `vcov_hc`.
-
-        Examples
-        --------
-        >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).summary()
-        Call:
-        lm(formula = mpg ~ horsepower + weight)
-        <BLANKLINE>
-        Residuals:
-             Min       1Q   Median       3Q      Max
-        -11.0762  -2.7340  -0.3312   2.1752  16.2601
-        <BLANKLINE>
-        Coefficients:
-                      Estimate Std. Error t value Pr(>|t|)
-        (Intercept) 45.6402108  0.7931958  57.540  < 2e-16 ***
-        horsepower  -0.0473029  0.0110851  -4.267 2.49e-05 ***
-        weight      -0.0057942  0.0005023 -11.535  < 2e-16 ***
-        ---
-        Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
-        <BLANKLINE>
-        Residual standard error: 4.24 on 389 degrees of freedom
-        Multiple R-squared:  0.7064,    Adjusted R-squared:  0.7049
-        F-statistic: 467.9 on 2 and 389 DF,  p-value: < 2.2e-16
-        <BLANKLINE>
-        Largest VIF: 3.959 (horsepower)
-        Largest hat value: 0.09501 (row 13)
-        Largest studentized residual: 3.915 (row 320)
-        """
-        return LinearSummary.of(self, self.call, vcov)
-
-    def _parts(self) -> Iterable[Part]:
-        return ["Call:", self.call, *self._coefficient_parts()]
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class GeneralizedFit(RegressionFit, Classifier):
-    """What `glm` returns. A binomial one is also a classifier."""
-
-    fitter: ClassVar[str] = "glm"
+    def state(self) -> dict[str, Any]:
+        solution = self.solution
+        return {
+            "factor": factor_state(solution.factor),
+            "point": solution.point,
+            "coefficients": solution.coefficients,
+            "deviance": solution.deviance,
+            "iterations": solution.iterations,
+            "converged": solution.converged,
+            "infinite": list(solution.separation.infinite),
+            "unbounded_directions": solution.separation.directions,
+            "on_boundary": solution.on_boundary,
+        }
 
     @classmethod
-    def estimate(cls, request: Request, **options: Any) -> Self:
-        choose("method", options["method"], ("mle", "firth"))
-        if not (options["epsilon"] > 0 and options["maxit"] >= 1):
-            raise ModelError("epsilon must be positive, and maxit at least 1.")
-        family = None if options["family"] is None else as_family(options["family"])
-        rows = prepare(request)
-        family = family or default_family(rows)
-        check_response_shape(rows.design, family)
-        count = check_outcome(rows, family).rows
-        with rows.sparing_blas():
-            estimates = _maximised(Likelihood(rows, family), options)
-        options |= {"family": family, "start": None}
-        return cls(
-            rows=rows,
-            request=request,
-            options=options,
-            count=count,
-            family=family,
-            estimates=estimates,
+    def restored(
+        cls, rows: Rows, options: dict[str, Any], state: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        solution = Solution(
+            factor_from(rows, state["factor"]),
+            state["point"],
+            state["coefficients"],
+            state["deviance"],
+            iterations=state["iterations"],
+            converged=state["converged"],
+            separation=Separation(tuple(state["infinite"]), state["unbounded_directions"]),
+            on_boundary=state["on_boundary"],
         )
-
-    @property
-    def is_classifier(self) -> bool:
-        return self.family.kind == "binomial"
-
-    def probabilities(self, block: Block) -> Floats:
-        mu = self.mean(block)
-        return np.array([1 - mu, mu])
-
-    def summary(self, vcov: Any = None) -> GeneralizedSummary:
-        """R's summary. `vcov` gives other errors: a matrix, or a function such as `vcov_hc`."""
-        return GeneralizedSummary.of(self, self.call, vcov)
-
-    def _call_options(self) -> list[str]:
-        return [f"family = {self.family}", *['method = "firth"'] * self.is_penalised]
-
-    def _parts(self) -> Iterable[Part]:
-        null, residual, aic = map(
-            formats.significant, (self.null_deviance, self.deviance(), self.aic())
-        )
-        yield f"Call:  {self.call}"
-        yield from self._coefficient_parts()
-        yield f"\nDegrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df} Residual"
-        yield from deleted_rows(self)
-        yield f"Null Deviance:\t    {null}\nResidual Deviance: {residual} \tAIC: {aic}"
-        yield from regression_troubles(self)
-
-
-def _maximised(likelihood: Likelihood, options: dict[str, Any]) -> Estimates:
-    family, start = likelihood.family, options.get("start")
-    start = None if start is None else _working_start(start, likelihood)
-    if options["method"] == "firth":
-        if family != binomial:
-            raise ModelError(f'method="firth" is for logistic regression, not {family}.')
-        return firth(likelihood, start)
-    if family == gaussian:
-        return replace(least_squares(likelihood.rows), iterations=2)  # R needs a second to stop.
-    return irls(likelihood, Control(options["epsilon"], int(options["maxit"])), start)
-
-
-def _working_start(start: Any, likelihood: Likelihood) -> Floats:
-    design, values = likelihood.rows.design, np.array(start, dtype=float, ndmin=1)
-    if values.shape != (len(design.names),):
-        raise ModelError(f"start needs a value for each of {listing(design.names)}.")
-    return design.layout.to_working(np.nan_to_num(values))
-
-
-def lm(
-    formula: str, data: Any, *, weights: Any = None, offset: Any = None, **shared: Unpack[Shared]
-) -> LinearFit:
-    """Fit a linear model by least squares.
-
-    Parameters
-    ----------
-    formula
-        An R formula, such as "y ~ log(x) + group".
-    data
-        A pandas, Polars or Dask frame, an Arrow table, or a dict of columns.
-    weights, offset
-        An R expression over the data, or an array with a value for each of its rows.
-    **shared
-        `subset` is a mask, positions from 0, or a condition such as "year < 78". `contrasts` maps
-        a factor to a name such as "contr.sum". `na_action` is "omit", "exclude" or "fail".
-        `env` maps further names in the formula to values and functions.
-
-    Examples
-    --------
-    >>> lm("mpg ~ horsepower + weight", datasets.load("Auto"))
-    Call:
-    lm(formula = mpg ~ horsepower + weight)
-    <BLANKLINE>
-    Coefficients:
-    (Intercept)   horsepower       weight
-      45.640211    -0.047303    -0.005794
-    """
-    request = request_for("lm", formula, data, shared, weights=weights, offset=offset)
-    return LinearFit.estimate(request).announced()
-
-
-def glm(
-    formula: str,
-    data: Any,
-    family: Family | str | None = None,
-    *,
-    weights: Any = None,
-    offset: Any = None,
-    method: str = "mle",
-    start: Any = None,
-    epsilon: float = 1e-8,
-    maxit: int = 25,
-    **shared: Unpack[Shared],
-) -> GeneralizedFit:
-    """Fit a generalised linear model. It takes the arguments of `lm`, and these.
-
-    Parameters
-    ----------
-    family
-        A family or its name. By default binomial for two classes, and otherwise gaussian.
-        The second class is the success.
-    method
-        "mle", or "firth" for bias-reduced logistic regression, which is finite under separation.
-    start
-        Starting values for the coefficients.
-    epsilon, maxit
-        Iteration stops when the deviance changes by less than this share, or after so many steps.
-
-    Examples
-    --------
-    >>> glm("default ~ balance + student", datasets.load("Default"))
-    Call:  glm(formula = default ~ balance + student, family = binomial)
-    <BLANKLINE>
-    Coefficients:
-    (Intercept)      balance   studentYes
-     -10.749496     0.005738    -0.714878
-    <BLANKLINE>
-    Degrees of Freedom: 9999 Total (i.e. Null);  9997 Residual
-    Null Deviance:      2921
-    Residual Deviance: 1572     AIC: 1578
-    """
-    if isinstance(data, Family):
-        raise ModelError("The data comes second, and the family third: glm(formula, data, family).")
-    request = request_for("glm", formula, data, shared, weights=weights, offset=offset)
-    options = {
-        "family": family,
-        "method": method,
-        "start": start,
-        "epsilon": epsilon,
-        "maxit": maxit,
-    }
-    return GeneralizedFit.estimate(request, **options).announced()
+        return {"family": options.get("family", gaussian), "solution": solution}

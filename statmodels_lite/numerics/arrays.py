@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import tolerances
+
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
@@ -22,3 +24,14 @@ def softmax(scores: Floats) -> Floats:
     odds = np.exp(scores - scores.max(axis=0))
     odds /= odds.sum(axis=0)
     return odds
+
+
+def row_norms(matrix: Floats) -> Floats:
+    """Safe from overflow and underflow, in any units."""
+    largest = np.abs(matrix).max(axis=1, initial=0)
+    scaled = matrix / np.where(largest > 0, largest, 1)[:, None]
+    return np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) * largest
+
+
+def is_whole(values: Floats) -> Mask:
+    return np.abs(values - np.rint(values)) <= tolerances.WHOLE

@@ -1,25 +1,22 @@
-"""The error distributions of generalised linear models."""
+"""The error distributions of generalised linear models, each with its rules for a response."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+import re
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.special import gammaln, xlog1py, xlogy
+from scipy.special import betaln, gammaln, xlog1py, xlogy
 
-from ..errors import ModelError, choose, listing, suggestion
-from .arrays import Floats
+from ..errors import ArgumentError, ModelError, check_number, choose, listing, suggestion
+from .arrays import Floats, Mask
+from .digits import format_number
 from .links import LINKS, Link
 
 
-class Distribution(NamedTuple):
-    links: tuple[str, ...]  # the canonical one first
-    variance: Callable[[Floats], Floats]
-    half_deviance: Callable[[Floats, Floats], Floats]
-    start: Callable[[Floats, Floats | float], Floats]
-    # Each row's log-likelihood from y, mu, the weights, the trials and the dispersion.
-    log_density: Callable[[Floats, Floats, Floats, Floats, float], Floats]
-    bounds: tuple[float, float] = (0, np.inf)
+class Observed(NamedTuple):
+    y: Floats
+    weights: Floats
+    trials: Floats
 
 
 def _y_log_ratio(y: Floats, mu: Floats) -> Floats:
@@ -31,64 +28,12 @@ def _y_log_ratio(y: Floats, mu: Floats) -> Floats:
     return ratio
 
 
-def _binomial_density(y: Floats, mu: Floats, w: Floats, trials: Floats, _: float) -> Floats:
-    n, k = np.round(trials), np.round(trials * y)
-    log_choose = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1) if n.max() > 1 else 0
-    return w / trials * (log_choose + xlogy(k, mu) + xlog1py(n - k, -mu))
-
-
-def _gamma_density(y: Floats, mu: Floats, w: Floats, _: Floats, dispersion: float) -> Floats:
-    scaled = y / (mu * dispersion)
-    return w * (np.log(scaled) / dispersion - scaled - np.log(y) - gammaln(1 / dispersion))
-
-
-_DISTRIBUTIONS = {
-    "gaussian": Distribution(
-        ("identity", "log", "inverse"),
-        np.ones_like,
-        lambda y, mu: (y - mu) ** 2 / 2,
-        lambda y, w: y,
-        lambda y, mu, w, _, phi: -(np.log(2 * np.pi * phi / w) + 1) / 2,
-        (-np.inf, np.inf),
-    ),
-    "binomial": Distribution(
-        ("logit", "probit", "cauchit", "log", "cloglog", "identity"),
-        lambda mu: mu * (1 - mu),
-        lambda y, mu: _y_log_ratio(y, mu) + _y_log_ratio(1 - y, 1 - mu),
-        lambda y, w: (w * y + 0.5) / (w + 1),
-        _binomial_density,
-        (0, 1),
-    ),
-    "poisson": Distribution(
-        ("log", "identity", "sqrt"),
-        lambda mu: mu,
-        lambda y, mu: _y_log_ratio(y, mu) - (y - mu),
-        lambda y, w: y + 0.1,
-        lambda y, mu, w, *_: w * (xlogy(y, mu) - mu - gammaln(y + 1)),
-    ),
-    "Gamma": Distribution(
-        ("inverse", "identity", "log", "sqrt"),
-        np.square,
-        lambda y, mu: (y - mu) / mu - np.log(y / mu),
-        lambda y, w: y,
-        _gamma_density,
-    ),
-    "inverse.gaussian": Distribution(
-        ("1/mu^2", "inverse", "identity", "log"),
-        lambda mu: mu * mu * mu,
-        lambda y, mu: ((y - mu) / mu) ** 2 / (2 * y),
-        lambda y, w: y,
-        lambda y, mu, w, _, phi: -w * (np.log(2 * np.pi * phi) + 3 * np.log(y) + 1) / 2,
-    ),
-}
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Family:
     """An error distribution and a link. Call one to choose another link.
 
     The families are `gaussian`, `binomial`, `poisson`, `gamma`, `inverse_gaussian`,
-    `quasibinomial` and `quasipoisson`.
+    `quasibinomial` and `quasipoisson`. `negative_binomial` and `quasi` make others.
 
     Examples
     --------
@@ -96,89 +41,374 @@ class Family:
     binomial("probit")
     """
 
-    family: str
     link: str
 
-    def __call__(self, link: str | None = None) -> "Family":
+    name: ClassVar[str]
+    links: ClassVar[tuple[str, ...]]  # the default one first
+    bounds: ClassVar[tuple[float, float]] = (0, np.inf)  # of the mean
+    rule: ClassVar[str] = ""  # what `breaks_rule` tests, with {} for the response
+    has_likelihood: ClassVar[bool] = True
+    has_scale: ClassVar[bool] = False  # whether the dispersion is a parameter of the likelihood
+    is_count: ClassVar[bool] = False  # whether the variance follows from counting
+    takes_trials: ClassVar[bool] = False  # whether it takes two classes, or counts of two
+
+    def __call__(self, link: str | None = None) -> Self:
         if link is None:
             return self
-        link = choose(f"The link of the {self.family} family", link, self.distribution.links)
-        return Family(self.family, link)
+        return replace(self, link=choose(f"The link of the {self.name} family", link, self.links))
 
     def __repr__(self) -> str:
-        return self.family if self.has_default_link else f'{self.family}("{self.link}")'
+        return self.name if self.link == self.links[0] else f'{self.name}("{self.link}")'
 
     @property
-    def kind(self) -> str:
-        """The distribution whose variance function applies."""
-        return self.family.removeprefix("quasi")
-
-    @property
-    def distribution(self) -> Distribution:
-        return _DISTRIBUTIONS[self.kind]
+    def family(self) -> str:
+        """The name that R prints."""
+        return self.name
 
     @property
     def functions(self) -> Link:
         return LINKS[self.link]
 
     @property
-    def has_default_link(self) -> bool:
-        return self.link == self.distribution.links[0]
-
-    @property
-    def has_likelihood(self) -> bool:
-        return self.kind == self.family
-
-    @property
     def fixed_dispersion(self) -> bool:
-        return self.family in ("binomial", "poisson")
+        return self.has_likelihood and self.is_count
+
+    def variance(self, mu: Floats) -> Floats:
+        raise NotImplementedError
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        raise NotImplementedError
+
+    def log_density(self, observed: Observed, mu: Floats, dispersion: float) -> Floats:
+        raise NotImplementedError
+
+    def excess_kurtosis(self, mu: Floats) -> Floats:
+        """Of one count."""
+        raise NotImplementedError
+
+    def start(self, y: Floats, weights: Floats | float) -> Floats:
+        """R's starting means."""
+        return y
+
+    def breaks_rule(self, y: Floats) -> Mask | None:
+        return None
 
     def working(self, y: Floats, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
         """The root of the working weight, before prior weights, and the working residual."""
         slope = self.functions.slope(eta, mu)
-        if self.has_default_link and self.kind in ("binomial", "poisson"):
+        if self.link == self._link_whose_slope_is_the_variance:
             return np.sqrt(slope), (y - mu) / slope
-        return np.abs(slope) / np.sqrt(self.distribution.variance(mu)), (y - mu) / slope
+        return np.abs(slope) / np.sqrt(self.variance(mu)), (y - mu) / slope
+
+    _link_whose_slope_is_the_variance: ClassVar[str] = ""
 
     def admits(self, eta: Floats, mu: Floats) -> bool:
         if self.link == "logit":
             return True
-        low, high = self.distribution.bounds
+        low, high = self.bounds
         inside = low < mu.min() and mu.max() < high
         return bool(inside and not (self.functions.needs_positive_eta and eta.min() <= 0))
 
 
-gaussian = Family("gaussian", "identity")
-binomial = Family("binomial", "logit")
-poisson = Family("poisson", "log")
-gamma = Family("Gamma", "inverse")
-inverse_gaussian = Family("inverse.gaussian", "1/mu^2")
-quasibinomial = Family("quasibinomial", "logit")
-quasipoisson = Family("quasipoisson", "log")
+class Gaussian(Family):
+    name = "gaussian"
+    links: ClassVar[tuple[str, ...]] = ("identity", "log", "inverse")
+    bounds, has_scale = (-np.inf, np.inf), True
 
-_BY_NAME = {
-    family.family.lower().replace(".", "_"): family
-    for family in (
-        gaussian,
-        binomial,
-        poisson,
-        gamma,
-        inverse_gaussian,
-        quasibinomial,
-        quasipoisson,
+    def variance(self, mu: Floats) -> Floats:
+        return np.ones_like(mu)
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return (y - mu) ** 2 / 2
+
+    def log_density(self, observed: Observed, mu: Floats, dispersion: float) -> Floats:
+        return -(np.log(2 * np.pi * dispersion / observed.weights) + 1) / 2
+
+
+class Binomial(Family):
+    name = "binomial"
+    links: ClassVar[tuple[str, ...]] = ("logit", "probit", "cauchit", "log", "cloglog", "identity")
+    bounds, is_count, takes_trials = (0, 1), True, True
+    rule = (
+        "A binomial response lies between 0 and 1. For two classes, write factor({0}), and for "
+        "counts, cbind(successes, failures). {0} does not"
     )
+    _link_whose_slope_is_the_variance = "logit"
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu * (1 - mu)
+
+    def excess_kurtosis(self, mu: Floats) -> Floats:
+        return 1 / self.variance(mu) - 6
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return _y_log_ratio(y, mu) + _y_log_ratio(1 - y, 1 - mu)
+
+    def log_density(self, observed: Observed, mu: Floats, dispersion: float) -> Floats:
+        y, weights, trials = observed
+        n, k = np.round(trials), np.round(trials * y)
+        log_choose = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1) if n.max() > 1 else 0
+        return weights / trials * (log_choose + xlogy(k, mu) + xlog1py(n - k, -mu))
+
+    def start(self, y: Floats, weights: Floats | float) -> Floats:
+        return (weights * y + 0.5) / (weights + 1)
+
+    def breaks_rule(self, y: Floats) -> Mask:
+        return (y < 0) | (y > 1)
+
+
+class Poisson(Family):
+    name, is_count = "poisson", True
+    links: ClassVar[tuple[str, ...]] = ("log", "identity", "sqrt")
+    rule = "The counts in {} must not be negative"
+    _link_whose_slope_is_the_variance = "log"
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu
+
+    def excess_kurtosis(self, mu: Floats) -> Floats:
+        return 1 / mu
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return _y_log_ratio(y, mu) - (y - mu)
+
+    def log_density(self, observed: Observed, mu: Floats, dispersion: float) -> Floats:
+        return observed.weights * (xlogy(observed.y, mu) - mu - gammaln(observed.y + 1))
+
+    def start(self, y: Floats, weights: Floats | float) -> Floats:
+        return y + 0.1
+
+    def breaks_rule(self, y: Floats) -> Mask:
+        return y < 0
+
+
+class Gamma(Family):
+    name, has_scale = "Gamma", True
+    links: ClassVar[tuple[str, ...]] = ("inverse", "identity", "log", "sqrt")
+    rule = "The Gamma family needs {} to be positive"
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu * mu
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return (y - mu) / mu - np.log(y / mu)
+
+    def log_density(self, observed: Observed, mu: Floats, dispersion: float) -> Floats:
+        scaled = observed.y / (mu * dispersion)
+        density = np.log(scaled) / dispersion - scaled - np.log(observed.y)
+        return observed.weights * (density - gammaln(1 / dispersion))
+
+    def breaks_rule(self, y: Floats) -> Mask:
+        return y <= 0
+
+
+class InverseGaussian(Family):
+    name, has_scale = "inverse.gaussian", True
+    links: ClassVar[tuple[str, ...]] = ("1/mu^2", "inverse", "identity", "log")
+    rule = "The inverse.gaussian family needs {} to be positive"
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu * mu * mu
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return ((y - mu) / mu) ** 2 / (2 * y)
+
+    def log_density(self, observed: Observed, mu: Floats, dispersion: float) -> Floats:
+        density = -(np.log(2 * np.pi * dispersion) + 3 * np.log(observed.y) + 1) / 2
+        return observed.weights * density
+
+    def breaks_rule(self, y: Floats) -> Mask:
+        return y <= 0
+
+
+class QuasiBinomial(Binomial):
+    name, has_likelihood = "quasibinomial", False
+
+
+class QuasiPoisson(Poisson):
+    name, has_likelihood = "quasipoisson", False
+
+
+@dataclass(frozen=True, repr=False)
+class NegativeBinomial(Poisson):
+    """The variance is mu + mu² / theta. An infinite theta gives Poisson's distribution."""
+
+    theta: float
+    is_estimated: bool = False  # If theta is, it takes the place of the dispersion.
+
+    name, _link_whose_slope_is_the_variance = "negative.binomial", ""
+
+    def __repr__(self) -> str:
+        link = "" if self.link == "log" else f', "{self.link}"'
+        return f"{self.name}({repr(self.theta).removesuffix('.0').replace('inf', 'Inf')}{link})"
+
+    @property
+    def family(self) -> str:
+        return f"Negative Binomial({format_number(round(self.theta, 4), 15)})"
+
+    @property
+    def fixed_dispersion(self) -> bool:
+        return self.is_estimated
+
+    def variance(self, mu: Floats) -> Floats:
+        return mu + mu * mu / self.theta
+
+    def excess_kurtosis(self, mu: Floats) -> Floats:
+        return 1 / self.variance(mu) + 6 / self.theta
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        if self.theta == np.inf:
+            return super().half_deviance(y, mu)
+        return _y_log_ratio(y, mu) - (y + self.theta) * np.log1p((y - mu) / (mu + self.theta))
+
+    def log_density(self, observed: Observed, mu: Floats, dispersion: float) -> Floats:
+        y, theta = observed.y, self.theta
+        if theta == np.inf:
+            return super().log_density(observed, mu, dispersion)
+        log_choose = -betaln(theta, y + 1) - np.log(theta + y)
+        density = log_choose + xlogy(y, mu / (mu + theta)) - theta * np.log1p(mu / theta)
+        return observed.weights * density
+
+    def start(self, y: Floats, weights: Floats | float) -> Floats:
+        return y + (y == 0) / 6
+
+
+class Quasi(Family):
+    """A variance function with no distribution. Each borrows that of a family which has it."""
+
+    name, links, has_likelihood, has_scale = "quasi", tuple(LINKS), False, False
+    variance_name: ClassVar[str]
+
+    def __repr__(self) -> str:
+        return f'quasi("{self.link}", "{self.variance_name}")'
+
+
+class _QuasiConstant(Quasi, Gaussian):
+    variance_name = "constant"
+
+
+class _QuasiProportion(Quasi, Binomial):
+    variance_name = "mu(1-mu)"
+
+    def start(self, y: Floats, weights: Floats | float) -> Floats:
+        return np.clip(y, 0.001, 0.999)
+
+
+class _QuasiMu(Quasi, Poisson):
+    variance_name = "mu"
+
+    def start(self, y: Floats, weights: Floats | float) -> Floats:
+        return y + 0.1 * (y == 0)
+
+
+class _QuasiMuSquared(Quasi, Gamma):
+    variance_name, rule = "mu^2", "A variance of mu^2 needs {} to be 0 or more"
+    start, breaks_rule = _QuasiMu.start, Poisson.breaks_rule
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        """That of a zero is infinite, so R measures it from 1 and allows nothing negative."""
+        return np.maximum((y - mu) / mu - np.log(np.where(y == 0, 1, y) / mu), 0)
+
+
+class _QuasiMuCubed(Quasi, InverseGaussian):
+    variance_name, rule = "mu^3", "A variance of mu^3 needs {} to be positive"
+
+
+def negative_binomial(theta: float, link: str = "log") -> Family:
+    """The family of counts whose variance is mu + mu² / theta, as `MASS::negative.binomial`.
+
+    As in R, `glm` still estimates a dispersion for it. `glm_nb` estimates theta instead.
+
+    Parameters
+    ----------
+    theta
+        A positive number. The smaller it is, the more the counts vary.
+    link
+        "log", "sqrt" or "identity".
+
+    Examples
+    --------
+    >>> glm("Advertising ~ US", datasets.load("Carseats"), negative_binomial(2)).coef().round(3)
+    (Intercept)   -0.679
+    USYes          2.983
+    dtype: float64
+    """
+    check_number("theta", theta)
+    if not theta > 0:
+        raise ArgumentError(f"theta must be positive, not {theta}.")
+    return NegativeBinomial("log", float(theta))(link)
+
+
+def quasi(link: str = "identity", variance: str = "constant") -> Family:
+    """The family that has only a link and a variance function, and so no likelihood.
+
+    Parameters
+    ----------
+    link
+        That of any family.
+    variance
+        "constant", "mu(1-mu)", "mu", "mu^2" or "mu^3".
+
+    Examples
+    --------
+    >>> glm("mpg ~ weight", datasets.load("Auto"), quasi("log", "mu^2")).coef().round(5)
+    (Intercept)    4.16197
+    weight        -0.00035
+    dtype: float64
+    """
+    kinds = {kind.variance_name: kind for kind in Quasi.__subclasses__()}
+    name = variance.replace(" ", "") if isinstance(variance, str) else variance
+    return kinds[choose("variance", name, kinds)]("identity")(link)
+
+
+gaussian = Gaussian("identity")
+binomial = Binomial("logit")
+poisson = Poisson("log")
+gamma = Gamma("inverse")
+inverse_gaussian = InverseGaussian("1/mu^2")
+quasibinomial = QuasiBinomial("logit")
+quasipoisson = QuasiPoisson("log")
+
+_BY_NAME: dict[str, Any] = {
+    "gaussian": gaussian,
+    "binomial": binomial,
+    "poisson": poisson,
+    "gamma": gamma,
+    "inverse_gaussian": inverse_gaussian,
+    "quasibinomial": quasibinomial,
+    "quasipoisson": quasipoisson,
+    "negative_binomial": negative_binomial,
+    "quasi": quasi,
 }
 
 
-def as_family(family: Family | str) -> Family:
+def as_family(family: Any) -> Family:
     """A family from itself, its name, or R's text such as `binomial(link = "probit")`."""
     if isinstance(family, Family):
         return family
-    name, _, arguments = str(family).partition("(")
-    found = _BY_NAME.get(name.strip().lower().replace(".", "_"))
-    if found is None:
+    text = getattr(family, "__name__", family)
+    if not isinstance(text, str):
+        raise ArgumentError(f"family must be a family or its name, not a {type(family).__name__}.")
+    name, _, inside = text.strip().partition("(")
+    make = _BY_NAME.get(name.strip().rpartition("::")[2].lower().replace(".", "_"))
+    if make is None:
         raise ModelError(
-            f"Unknown family {family!r}.{suggestion(name, _BY_NAME)} "
-            f"The families are {listing(_BY_NAME)}."
+            f"Unknown family {text!r}.{suggestion(name, _BY_NAME)} "
+            f"The families are {listing(_BY_NAME, 9)}."
         )
-    return found(arguments.rpartition("=")[2].strip("\"') ") or None)
+    arguments = [
+        part.rpartition("=") for part in inside.removesuffix(")").split(",") if part.strip()
+    ]
+    positional = [_argument(value) for key, _, value in arguments if not key]
+    named = {key.strip(): _argument(value) for key, _, value in arguments if key}
+    try:
+        return make(*positional, **named)
+    except ModelError:
+        raise
+    except TypeError as error:
+        raise ArgumentError(f"The family {text} has the wrong arguments: {error}.") from None
+
+
+def _argument(text: str) -> Any:
+    bare = text.strip("\"' ")
+    return float(bare) if re.fullmatch(r"[-\d.]+([eE][-+]?\d+)?|Inf", bare) else bare

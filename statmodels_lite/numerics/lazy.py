@@ -16,7 +16,8 @@ else:
         def __get__(self, instance: Any, owner: type) -> Any:
             if instance is None:
                 return self
-            return instance.__dict__.setdefault(self.compute.__name__, self.compute(instance))
+            value = instance.__dict__[self.compute.__name__] = self.compute(instance)
+            return value
 
 
 __all__ = ["lazy"]

@@ -6,17 +6,17 @@ k-th distance reaches the horizon are searched again, more widely.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from . import tolerances
 from .arrays import Floats, Ints
 from .lazy import lazy
 
-# Distances that agree this closely are tied, so that rounding decides nothing.
-TIE = 1 + 1e-9
+TIE = 1 + tolerances.TIE
 _MOST_TREE_DIMENSIONS = 8
 _FEWEST_POINTS_FOR_PRODUCTS = 500
 _GROUP, _TILE, _QUERIES = 8, 1024, 128
@@ -51,13 +51,12 @@ class Neighbours:
     points: Floats  # distinct rows × dimensions
     counts: Floats
     totals: Floats  # targets × points: the sums over each point's rows
+    search: Callable[[Floats, int], Found] = field(init=False)
 
-    @lazy
-    def search(self) -> Callable[[Floats, int], Found]:
+    def __post_init__(self) -> None:
         size, dimensions = self.points.shape
-        if dimensions > _MOST_TREE_DIMENSIONS and size >= _FEWEST_POINTS_FOR_PRODUCTS:
-            return _Products(self.points)
-        return _Tree(self.points)
+        is_wide = dimensions > _MOST_TREE_DIMENSIONS and size >= _FEWEST_POINTS_FOR_PRODUCTS
+        object.__setattr__(self, "search", (_Products if is_wide else _Tree)(self.points))
 
     @lazy
     def _are_all_single(self) -> bool:

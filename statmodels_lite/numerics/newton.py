@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import tolerances
 from .arrays import Floats
 from .triangular import Triangle
 
@@ -51,7 +52,7 @@ def minimise(
         step, gain = local.triangle.solve(effects), effects @ effects
         if gain < tolerance or iteration == most:
             break
-        rounding = 1e-13 * (abs(local.deviance) + 1)
+        rounding = tolerances.DEVIANCE_ROUNDING * (abs(local.deviance) + 1)
         for share in 0.5 ** np.arange(30):
             trial = objective(point + share * step)
             # A whole step may be lost in rounding, but a halved one must gain, or it would crawl.

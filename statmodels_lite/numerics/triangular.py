@@ -9,14 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
+from . import tolerances
 from .arrays import EPSILON, Floats, Ints, column_squares
 from .lazy import lazy
-
-# A column is aliased when less than this share of its spread is new. The last term of NIST's
-# Filip polynomial has 6e-8, and must stay.
-RANK_TOLERANCE = 2e-8
-# Cross-products hold only half the digits, so they cannot resolve a share below this.
-GRAM_TOLERANCE = 1e-6
 
 
 def upper_factor(rows: Floats) -> Floats:
@@ -53,9 +48,13 @@ class Triangle:
         return self._padded(lapack.dtrtri(self.upper)[0] if self.rank else self.upper)
 
     @lazy
+    def inflations(self) -> Floats:
+        """Each column's uncentred variance inflation: what cross-products multiply rounding by."""
+        return column_squares(self.root) * column_squares(self.inverse.T)
+
+    @property
     def inflation(self) -> float:
-        """The largest uncentred variance inflation: what cross-products multiply rounding by."""
-        return float((column_squares(self.root) * column_squares(self.inverse.T)).max(initial=1))
+        return float(self.inflations.max(initial=1))
 
     @lazy
     def null_space(self) -> Floats:
@@ -122,7 +121,7 @@ def negligible(spreads: Floats, sizes: Floats) -> Floats:
     That is a small share of its spread, or the rounding error of the columns that explain it,
     whose raw norms add up to `sizes`.
     """
-    return np.maximum(RANK_TOLERANCE * spreads, 8 * EPSILON * sizes)
+    return np.maximum(tolerances.RANK * spreads, 8 * EPSILON * sizes)
 
 
 def from_rows(rows: Floats, spreads: Floats, sizes: Floats) -> tuple[Triangle, Floats]:
@@ -135,7 +134,7 @@ def from_rows(rows: Floats, spreads: Floats, sizes: Floats) -> tuple[Triangle, F
         new = work[rank : j + 1, j]
         pivot = np.linalg.norm(new)
         noise = sizes[j]
-        if pivot < 1e-3 * spreads[j]:
+        if pivot < tolerances.WEAK_SHARE * spreads[j]:
             noise += np.abs(solve_upper(work[:rank, kept], work[:rank, j])) @ sizes[kept]
         if pivot > negligible(spreads[j], noise):
             if len(new) > 1:

@@ -1,9 +1,17 @@
 """What all pictures share: axes, safe labels, and ways to show many rows quickly."""
 
+import datetime
+import io
+import sys
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..design.reference_grid import Axis
+from ..formula.times import from_wall_clock
+from ..formula.values import SECONDS_A_DAY, Instant, as_datetimes, wall_clock
 from ..numerics.arrays import Floats, Ints
 
 _MOST_POINTS = 20_000
@@ -26,7 +34,38 @@ def panels(count: int) -> tuple[Any, list[Any]]:
     columns = 1 if count == 1 else 2 if count in (2, 4) else 3
     rows = -(-count // columns)
     figure = pyplot().figure(figsize=(4.4 * columns, 3.5 * rows), layout="constrained")
+    figure._ipython_display_ = partial(_display_once, figure)
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def _display_once(figure: Any) -> None:
+    """A notebook shows a cell's value, and then every figure that is still open."""
+    if not pyplot().fignum_exists(figure.number):
+        figure.savefig(picture := io.BytesIO(), format="png")
+        display = sys.modules["IPython.display"]
+        display.display(display.Image(picture.getvalue()))
+
+
+def mark(axis: Any, column: Axis) -> None:
+    """Put ticks on an axis for a column of levels or of dates."""
+    if column.stops is not None:
+        axis.set_ticks(range(len(column.labels)), [literal(text) for text in column.labels])
+    elif isinstance(time := column.source, Instant):
+        from matplotlib import dates
+
+        ends = wall_clock(replace(time, values=np.array(axis.get_view_interval())))
+        first, last = (
+            end.replace(tzinfo=datetime.UTC) for end in as_datetimes(ends).to_pydatetime()
+        )
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+        days = np.array(locator.tick_values(first, last))
+        days = days[(days >= dates.date2num(first)) & (days <= dates.date2num(last))]
+        formatter = dates.ConciseDateFormatter(locator)
+        labels = formatter.format_ticks(days)
+        if offset := formatter.get_offset():
+            labels[-1] += f"\n{offset}"
+        seconds = (days - dates.date2num(np.datetime64(0, "s"))) * SECONDS_A_DAY
+        axis.set_ticks(from_wall_clock(seconds, time.zone) / time.seconds_per_unit, labels)
 
 
 def literal(text: object) -> str:

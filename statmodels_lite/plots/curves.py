@@ -34,7 +34,7 @@ def plot_error_rates(roc: Any, ax: Any = None) -> Any:
     'Threshold'
     """
     ax, curve = canvas.one_panel(ax), roc.curve
-    thresholds = np.clip(curve["threshold"], roc.scores[0], roc.scores[-1])
+    thresholds = np.clip(curve["threshold"], *np.sort(roc.sign * roc.scores[[0, -1]]))
     rates = {
         "Overall": (curve["error_rate"], "-", "0.15"),
         f"Among {roc.classes[1]}": (1 - curve["sensitivity"], "--", "C0"),

@@ -4,17 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.rows import Rows
 from ..errors import ModelError
-from ..inference.prediction import rows_for
+from ..inference.capabilities import most_probable
+from ..inference.prediction import decision_rule
 from ..numerics.arrays import Floats
 from . import canvas
-from .grids import Grid
+from .training import drawn_rows, reference_grid
 
 _RESOLUTION = 300
 
 
-def _scatter_classes(ax: Any, fit: Any, x: Floats, y: Floats) -> None:
-    codes = np.rint(fit.rows.gather(lambda block: block.y, width=0)[0])
+def _scatter_classes(ax: Any, fit: Any, rows: Rows, x: Floats, y: Floats) -> None:
+    codes = rows.gather(lambda block: most_probable(fit.shares(block) * 1.0), width=0)[0]
     members = [codes == k for k in range(len(fit.classes))]
     for k in np.argsort([-member.sum() for member in members]):  # the rare ones on top
         canvas.points(ax, x[members[k]], y[members[k]], f"C{k}")
@@ -31,22 +33,23 @@ def plot_boundary(fit: Any, x: str, y: str, threshold: float | None = None, ax: 
     >>> fit.plot_boundary("balance", "income").get_xlabel()
     'balance'
     """
-    grid, rule = Grid(fit), fit.decision_rule(threshold)
+    drawn, rule = drawn_rows(fit), decision_rule(fit, threshold)
+    grid = reference_grid(fit, drawn)
     across, up = grid.axis(x), grid.axis(y)
     if x == y or across.stops is not None or up.stops is not None:
         raise ModelError("A boundary is drawn over two different numeric columns.")
     mesh = np.meshgrid(across.span(_RESOLUTION), up.span(_RESOLUTION))
-    rows = rows_for(fit, grid.table((across, mesh[0].ravel()), (up, mesh[1].ravel())))
-    chosen = rows.per_row(fit.guarded(rows, rule)).to_numpy().reshape(mesh[0].shape)
+    rows = fit.rows_for(grid.table((across, mesh[0].ravel()), (up, mesh[1].ravel())))
+    chosen = rows.per_row(fit.where_estimable(rows, rule)).to_numpy().reshape(mesh[0].shape)
     ax = canvas.one_panel(ax)
     for k in range(len(fit.classes)):
         if (region := chosen == k).any():
             ax.contourf(*mesh, region, [0.5, 1.5], colors=[f"C{k}"], alpha=0.12)
             if not region.all():
                 ax.contour(*mesh, region, [0.5], colors="0.15", linewidths=0.9, zorder=3)
-    _scatter_classes(ax, fit, across.positions, up.positions)
-    across.mark(ax.xaxis, canvas.literal)
-    up.mark(ax.yaxis, canvas.literal)
+    _scatter_classes(ax, fit, drawn, across.positions, up.positions)
+    canvas.mark(ax.xaxis, across)
+    canvas.mark(ax.yaxis, up)
     return canvas.label(ax, x, y)
 
 
@@ -58,13 +61,13 @@ def plot_discriminants(fit: Any, ax: Any = None) -> Any:
     >>> lda("default ~ balance + student", datasets.load("Default")).plot().get_xlabel()
     'LD1'
     """
-    fit.rows.in_memory("A plot", "Plot a fit to a sample of the rows.")
+    drawn = drawn_rows(fit)
     ax, scores = (
         canvas.one_panel(ax),
         fit.rows.gather(fit.discriminants, len(fit.discriminant_names)),
     )
     if len(scores) > 1:
-        _scatter_classes(ax, fit, scores[0], scores[1])
+        _scatter_classes(ax, fit, drawn, scores[0], scores[1])
         return canvas.label(ax, "LD1", "LD2")
     codes, edges = (
         fit.rows.gather(lambda block: block.y, width=0)[0],

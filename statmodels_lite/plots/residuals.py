@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ..data.blocks import Block
+from ..engine.blocks import Block
 from ..errors import ModelError, choose, suggestion
-from ..estimation.regression import Regression
-from ..inference.extractors import deviance_residuals
-from ..inference.influence import Deletion
-from ..numerics.arrays import Floats
+from ..inference.capabilities import HasSquares, HasWorkingFit
+from ..inference.influence import Deletion, deleting
+from ..numerics.arrays import Floats, row_norms
 from . import canvas
+from .training import drawn_rows
 
 _LABELLED = 3
 _MOST_PANELS = 24
@@ -21,54 +21,41 @@ _MOST_PANELS = 24
 
 @dataclass
 class _Rows:
-    """Each row's measures, with NaN for rows of weight zero."""
+    """Each row's measures."""
 
-    fit: Regression
+    fit: HasWorkingFit
 
     def __post_init__(self) -> None:
-        fit = self.fit
-        self.chunk = fit.rows.in_memory("A plot", "Plot a fit to a sample of the rows.")
-        dispersion = fit.dispersion
+        fit, self.drawn = self.fit, drawn_rows(self.fit)
+        self.is_linear = isinstance(fit, HasSquares)
 
-        def measures(block: Block) -> Floats:
-            row = Deletion(fit, block)
-            eta, mu = block.linear_predictor(fit.estimates.working), row.working.mu
-            deviance = deviance_residuals(fit, block, mu) / np.sqrt(dispersion * row.slack)
-            residual = block.y - mu if fit.is_linear else row.working.pearson
-            values = [
-                eta,
-                residual,
-                row.rstandard(),
-                deviance,
-                row.rstudent(),
-                row.hat,
-                row.cooks_distance(),
-            ]
-            return np.where(block.weighted(1.0) > 0, values, np.nan)
+        def measures(row: Deletion) -> list[Floats]:
+            residual = row.block.y - row.working.mu if self.is_linear else row.working.pearson
+            standard, student = row.deviance_rstandard(), row.deviance_rstudent()
+            return [row.working.eta, residual, standard, student, row.hat, row.cooks_distance()]
 
-        self.eta, self.residual, self.standard, self.deviance, self.student, self.hat, self.cook = (
-            fit.rows.gather(measures, 7)
-        )
-        self.fitted_name = "Fitted values" if fit.is_linear else "Predicted values"
-        self.standard_name = "Standardized residuals" if fit.is_linear else "Std. Pearson resid."
+        values = self.drawn.gather(deleting(fit, measures), 6)
+        self.eta, self.residual, self.standard, self.student, self.hat, self.cook = values
+        self.fitted_name = "Fitted values" if self.is_linear else "Predicted values"
+        self.standard_name = "Standardized residuals" if self.is_linear else "Std. deviance resid."
 
     def name_extremes(self, ax: Any, x: Floats, y: Floats, size: Floats) -> None:
-        _name_extremes(ax, self.chunk, x, y, size)
+        _name_extremes(ax, self.drawn.index, x, y, size)
 
     def scatter(self, ax: Any, x: Floats, y: Floats, size: Floats) -> None:
         canvas.points(ax, x, y)
-        ax.plot(*canvas.smooth(x, y, robust=self.fit.is_linear), color="C3", linewidth=1.3)
+        ax.plot(*canvas.smooth(x, y, robust=self.is_linear), color="C3", linewidth=1.3)
         self.name_extremes(ax, x, y, size)
 
 
-def _name_extremes(ax: Any, chunk: Any, x: Floats, y: Floats, size: Floats) -> None:
+def _name_extremes(ax: Any, labels: Any, x: Floats, y: Floats, size: Floats) -> None:
     sizes = np.where(np.isfinite(x + y), np.fmax(np.abs(size), 0), -1)
     middle = np.mean(ax.get_xlim())
     for row in np.argpartition(-sizes, min(_LABELLED, len(x)) - 1)[:_LABELLED]:
         if sizes[row] >= 0:
             offset, side = ((-4, 0), "right") if x[row] > middle else ((4, 0), "left")
             style = {"textcoords": "offset points", "ha": side, "va": "center", "fontsize": 8}
-            ax.annotate(canvas.literal(chunk.label(int(row))), (x[row], y[row]), offset, **style)
+            ax.annotate(canvas.literal(labels[row]), (x[row], y[row]), offset, **style)
 
 
 def _guide(ax: Any, height: float = 0) -> None:
@@ -78,14 +65,14 @@ def _guide(ax: Any, height: float = 0) -> None:
 def _against_fitted(rows: _Rows, ax: Any) -> None:
     _guide(ax)
     rows.scatter(ax, rows.eta, rows.residual, rows.residual)
-    name = "Residuals" if rows.fit.is_linear else "Pearson residuals"
+    name = "Residuals" if rows.is_linear else "Pearson residuals"
     canvas.label(ax, rows.fitted_name, name, "Residuals vs Fitted")
 
 
 def _quantiles(rows: _Rows, ax: Any) -> None:
     """Normal for lm. A glm's deviance residuals are shown by size, against the half-normal."""
-    is_linear = rows.fit.is_linear
-    values = rows.standard if is_linear else np.abs(rows.deviance)
+    is_linear = rows.is_linear
+    values = rows.standard if is_linear else np.abs(rows.standard)
     order = np.argsort(values)[: (n := int(np.sum(~np.isnan(values))))]
     margin = 3 / 8 if n <= 10 else 0.5
     shares = np.append((np.arange(1, n + 1) - margin) / (n + 1 - 2 * margin), [0.25, 0.75])
@@ -125,7 +112,8 @@ def _against_leverage(rows: _Rows, ax: Any) -> None:
     right, (bottom, top) = min(ax.get_xlim()[1], 1), ax.get_ylim()
     hat = np.linspace(right / 200, right, 200)
     contours = {}
-    for distance, style in ((0.5, "--"), (1, "-.")):
+    # A glm's Cook's distance is made of Pearson residuals, so it has no contours here.
+    for distance, style in {0.5: "--", 1: "-."}.items() if rows.is_linear else ():
         height = np.sqrt(distance * rows.fit.rank * (1 - hat) / hat)
         lines = ax.plot(hat, height, hat, -height, linestyle=style, color="0.55", linewidth=1)
         if height[-1] < max(top, -bottom):
@@ -173,7 +161,7 @@ def _axes_for(count: int, ax: Any) -> tuple[Any, list[Any]]:
     return canvas.panels(count)
 
 
-def plot(fit: Regression, which: Any = (1, 2, 3, 5), ax: Any = None) -> Any:
+def plot(fit: HasWorkingFit, which: Any = (1, 2, 3, 5), ax: Any = None) -> Any:
     """R's diagnostic panels, with a smoother and the three most extreme rows named.
 
     Parameters
@@ -195,9 +183,7 @@ def plot(fit: Regression, which: Any = (1, 2, 3, 5), ax: Any = None) -> Any:
     >>> len(lm("mpg ~ horsepower", datasets.load("Auto")).plot().axes)
     4
     """
-    chosen = [which] if np.isscalar(which) else list(which)
-    for panel in chosen:
-        choose("which", panel, _PANELS)
+    chosen = [choose("which", k, _PANELS) for k in ([which] if np.isscalar(which) else which)]
     rows = _Rows(fit)
     result, axes = _axes_for(len(chosen), ax)
     for panel, axis in zip(chosen, axes):
@@ -206,7 +192,7 @@ def plot(fit: Regression, which: Any = (1, 2, 3, 5), ax: Any = None) -> Any:
 
 
 def plot_added_variables(
-    fit: Regression, terms: str | Sequence[str] | None = None, ax: Any = None
+    fit: HasWorkingFit, terms: str | Sequence[str] | None = None, ax: Any = None
 ) -> Any:
     """The response against each column, both adjusted for all others. The slope is its coefficient.
 
@@ -221,31 +207,30 @@ def plot_added_variables(
     >>> fit.plot_added_variables("weight").get_xlabel()
     'weight | others'
     """
-    chunk = fit.rows.in_memory("A plot", "Plot a fit to a sample of the rows.")
-    known = {fit.design.names[j]: j for j in fit.triangle.kept[fit.design.intercept :]}
+    drawn = drawn_rows(fit)
+    known = {fit.design.names[j]: j for j in fit.estimates.kept[fit.design.intercept :]}
     names = [terms] if isinstance(terms, str) else list(known if terms is None else terms)
-    for name in filter(lambda name: name not in known, names):
-        raise ModelError(f"{name!r} is not an estimated slope.{suggestion(name, known)}")
+    if unknown := [name for name in names if name not in known]:
+        raise ModelError(
+            f"{unknown[0]!r} is not an estimated slope.{suggestion(unknown[0], known)}"
+        )
     result, axes = _axes_for(len(names), ax)
-    columns, inverse = [known[name] for name in names], fit.triangle.inverse
+    columns = [known[name] for name in names]
     # A column of (X'WX)⁻¹ over its diagonal entry turns X into that column's own residual.
-    adjusters = (
-        inverse
-        @ inverse[columns].T
-        * (fit.design.layout.units[columns] / np.sum(inverse[columns] ** 2, axis=1))
-    )
+    root = fit.estimates.root[columns]
+    adjusters = root / row_norms(root)[:, None] / row_norms(root)[:, None]
 
     def adjusted(block: Block) -> Floats:
         working = fit.working(block)
-        return np.vstack([working.residual, block.times(adjusters) * working.root])
+        return np.vstack(
+            [working.residual, fit.factor.times_whitened(adjusters, block) * working.root]
+        )
 
-    residuals, *adjusted_columns = fit.rows.gather(adjusted, len(names) + 1)
-    for name, x, slope, axis in zip(
-        names, adjusted_columns, fit.estimates.coefficients[columns], axes
-    ):
+    residuals, *adjusted_columns = drawn.gather(adjusted, len(names) + 1)
+    for name, x, slope, axis in zip(names, adjusted_columns, fit.estimates.values[columns], axes):
         y, ends = residuals + slope * x, np.array([x.min(), x.max()])
         canvas.points(axis, x, y)
         axis.plot(ends, slope * ends, color="C0")
-        _name_extremes(axis, chunk, x, y, residuals * x)
+        _name_extremes(axis, drawn.index, x, y, residuals * x)
         canvas.label(axis, f"{name} | others", f"{fit.design.response} | others")
     return result

@@ -57,13 +57,20 @@ def named_vector(
     return Grid([str(name) for name in names], cells, gap=gap)
 
 
-def matrix(frame: Any, digits: int = 7) -> Grid:
+def matrix(frame: Any, digits: int = 7, missing: str = "NA") -> Grid:
     def cells(column: Any) -> list[str]:
-        is_number = column.dtype.kind in "iuf"
-        return format_numbers(column, digits) if is_number else [str(cell) for cell in column]
+        if column.dtype.kind not in "iuf":
+            return [str(cell) for cell in column]
+        return [missing if text == "NA" else text for text in format_numbers(column, digits)]
 
     columns = [cells(column) for _, column in frame.items()]
     return Grid(list(map(str, frame.columns)), columns, list(map(str, frame.index)))
+
+
+def fixed_decimals(values: Floats, decimals: int) -> Any:
+    """Rounded, in one format for all, with the shape that they have."""
+    texts = format_numbers(_rounded(values.ravel(), decimals))
+    return np.array(texts, dtype=object).reshape(values.shape)
 
 
 def statistics_table(

@@ -46,6 +46,13 @@ class Table(Printed):
         return [*self.heading, *self._body()]
 
 
+class PlainTable(Table):
+    """Printed as R prints a data frame, with blanks for missing values."""
+
+    def _body(self) -> list[Part]:
+        return [formats.matrix(self.table, missing="")]
+
+
 class AnovaTable(Table):
     def _body(self) -> list[Part]:
         names = dict(enumerate(self.table.columns))

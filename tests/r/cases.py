@@ -116,7 +116,7 @@ UNWEIGHTED_LM = [
         1e-5,
     ),
     ("text(bptest(m), 'BP')", "bptest(m)"),
-    ("test(bptest(m, studentize = FALSE))", "test(bptest(m, False))"),
+    ("test(bptest(m, studentize = FALSE))", "test(bptest(m, studentize=False))"),
     ("text(ncvTest(m))", "ncv_test(m)"),
     ("text(resettest(m), 'RESET =')", "resettest(m)"),
     ("test(resettest(m, power = 3))", "test(resettest(m, 3))"),

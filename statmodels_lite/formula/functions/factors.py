@@ -230,6 +230,11 @@ def _contrasts_of_size(name: str) -> Callable[..., Value]:
     return contrasts
 
 
+def classes(memory: Memory, x: Value) -> Value:
+    """A response as a factor, unless it is several columns of counts."""
+    return x if isinstance(x, Matrix) and len(x.columns) > 1 else as_factor(memory, x)
+
+
 def cluster_codes(memory: Memory, x: Value, *more: Value) -> Value:
     """Number the combinations that occur from 0, without labelling them."""
     codes, here = distinct(
@@ -253,5 +258,6 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "cut": partial(cut, False),
     "C": with_contrasts,
     **{f"contr.{name}": _contrasts_of_size(name) for name in CONTRASTS},
+    ".classes": classes,
     ".cluster": cluster_codes,
 }

@@ -1,1 +1,0 @@
-"""From a frame of any kind to a frozen design and blocks of rows."""

@@ -1,0 +1,1 @@
+"""From a call to a frozen design: the recipe of each variable, its levels and its columns."""

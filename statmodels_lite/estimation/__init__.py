@@ -1,1 +1,0 @@
-"""Passes over the rows that return plain records of estimates."""

@@ -1,0 +1,302 @@
+"""`polr`: ordered classes, with P(class <= k) = F(zeta_k - eta).
+
+The intercept of the linear predictor stands for minus the first cut point, and the extra
+parameters are the distances of the others from that one.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..design.frozen import Categories, Design
+from ..design.request import Request
+from ..engine.blocks import Block
+from ..engine.parameters import Entries
+from ..engine.prepare import prepare
+from ..engine.rows import Rows
+from ..engine.separation import Sides
+from ..errors import ArgumentError, DataError, FormulaError, choose, quoted
+from ..formula.values import english_order, read_number
+from ..inference.capabilities import Estimates
+from ..inference.coefficients import given_covariance
+from ..numerics.arrays import Floats, Mask
+from ..numerics.lazy import lazy
+from ..report import formats
+from ..report.document import Part
+from .base import Shared, request_for
+from .likelihood import Derivatives, RowLikelihood
+from .likelihood_fit import ClassLikelihoodFit, LikelihoodFit, LikelihoodSummary
+from .responses import check_classes, check_every_class
+
+Curve = Callable[[Floats], Floats]
+
+
+class Latent(NamedTuple):
+    """The distribution of the latent error."""
+
+    below: Curve
+    above: Curve
+    quantile: Curve
+    density: Curve
+    tilt: Curve  # the slope of the log density
+
+
+def _logistic_density(z: Floats) -> Floats:
+    odds = np.exp(-np.abs(z))
+    return odds / (1 + odds) ** 2
+
+
+def _mirrored(latent: Latent) -> Latent:
+    return Latent(
+        lambda z: latent.above(-z),
+        lambda z: latent.below(-z),
+        lambda p: -latent.quantile(1 - p),
+        lambda z: latent.density(-z),
+        lambda z: -latent.tilt(-z),
+    )
+
+
+_CLOGLOG = Latent(
+    lambda z: -np.expm1(-np.exp(z)),
+    lambda z: np.exp(-np.exp(z)),
+    lambda p: np.log(-np.log1p(-p)),
+    lambda z: np.exp(z - np.exp(z)),
+    lambda z: -np.expm1(z),
+)
+_METHODS = {
+    "logistic": Latent(
+        lambda z: 1 / (1 + np.exp(-z)),
+        lambda z: 1 / (1 + np.exp(z)),
+        special.logit,
+        _logistic_density,
+        lambda z: -np.tanh(z / 2),
+    ),
+    "probit": Latent(
+        special.ndtr,
+        lambda z: special.ndtr(-z),
+        special.ndtri,
+        lambda z: np.exp(-z * z / 2) / np.sqrt(2 * np.pi),
+        np.negative,
+    ),
+    "loglog": _mirrored(_CLOGLOG),
+    "cloglog": _CLOGLOG,
+    "cauchit": Latent(
+        lambda z: np.arctan2(1, -z) / np.pi,
+        lambda z: np.arctan2(1, z) / np.pi,
+        lambda p: np.tan(np.pi * (p - 0.5)),
+        lambda z: 1 / (np.pi * (1 + z * z)),
+        lambda z: -2 * z / (1 + z * z),
+    ),
+}
+
+
+class Ordinal(RowLikelihood):
+    def __init__(self, design: Design, method: str) -> None:
+        super().__init__(design)
+        self.latent, self.classes = _METHODS[method], design.classes or ()
+        self.cuts = [f"{low}|{high}" for low, high in zip(self.classes, self.classes[1:])]
+        self.extras = tuple(self.cuts[1:])
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.design.names[1:], *self.cuts]
+
+    def reported(self, coefficients: Floats) -> Floats:
+        intercept, slopes, distances = np.split(coefficients, [1, self.design.width])
+        return np.concatenate([slopes, -intercept, distances - intercept])
+
+    def _between(self, lower: Floats, upper: Floats) -> Floats:
+        """From the nearer tail, which keeps the digits."""
+        below, above = self.latent.below, self.latent.above
+        return np.where(lower > 0, above(lower) - above(upper), below(upper) - below(lower))
+
+    def means(self, predictors: Floats) -> Floats:
+        eta, ends = predictors[0], np.full(predictors.shape[1], np.inf)
+        edges = np.vstack([-ends, 0 * eta, predictors[1:], ends]) - eta
+        return self._between(edges[:-1], edges[1:])
+
+    def derivatives(self, block: Block, predictors: Floats) -> Derivatives:
+        codes, edges = (
+            block.codes(self.design.response),
+            np.r_[-np.inf, 0, predictors[1:, 0], np.inf],
+        )
+        lower, upper = edges[:-1].take(codes) - predictors[0], edges[1:].take(codes) - predictors[0]
+        p = self._between(lower, upper)
+        (low, low_slope), (high, high_slope) = (self._density_over(p, z) for z in (lower, upper))
+        # The information in the two ends of each row's interval.
+        at_low, at_high, across = low * low + low_slope, high * high - high_slope, -low * high
+        is_class = codes == np.arange(len(self.classes))[:, None]
+        has_above, has_below = is_class[1:-1], is_class[2:]  # each extra as a row's cut point
+
+        def information() -> Entries:
+            yield 0, 0, at_low + at_high + 2 * across
+            for k, (above, below) in enumerate(zip(has_above, has_below), 1):
+                yield 0, k, -(above * (at_high + across) + below * (at_low + across))
+                yield k, k, above * at_high + below * at_low
+                if k < len(self.extras):
+                    yield k, k + 1, below * across
+
+        slopes = np.vstack([low - high, has_above * high - has_below * low])
+        return Derivatives(np.log(p), slopes, information())
+
+    def _density_over(self, p: Floats, z: Floats) -> tuple[Floats, Floats]:
+        """The density at one end and its slope, over the probability. Both vanish at infinity."""
+        ratio = self.latent.density(z) / p
+        return np.where(ratio > 0, ratio, 0), np.where(ratio > 0, ratio * self.latent.tilt(z), 0)
+
+    def _is_class(self, block: Block) -> Mask:
+        return block.codes(self.design.response) == np.arange(len(self.classes))[:, None]
+
+    def start(self, rows: Rows) -> Floats:
+        totals = check_every_class(rows, self.classes, self._is_class)
+        cuts = self.latent.quantile(np.cumsum(totals)[:-1] / totals.sum())
+        offset = rows.fold(lambda b: b.total(b.offset + 0 * b.y), 0) if self.design.offsets else 0
+        return np.append(-cuts[0] - offset / totals.sum(), cuts[1:] - cuts[0])
+
+    def sides(self) -> Sides:
+        """Each row should lie below its upper cut point, and above its lower one."""
+        gaps = np.eye(len(self.cuts))
+        gaps[:, 0] = -1
+        return Sides(
+            np.vstack([gaps, -gaps]),
+            lambda block: np.vstack([self._is_class(block)[:-1], self._is_class(block)[1:]]),
+        )
+
+
+class OrdinalFit(ClassLikelihoodFit):
+    """What `polr` returns. `coef()` has the slopes, `zeta` the cut points, and `vcov()` both."""
+
+    fitter = "polr"
+    conventions = LikelihoodFit.conventions._replace(
+        coeftest_uses_t=True, ratio_tests_of="ordinal regression models"
+    )
+    likelihood_type = Ordinal
+
+    @classmethod
+    def estimate(cls, request: Request, **options: Any) -> "OrdinalFit":
+        return super().estimate(request, method=choose("method", options["method"], _METHODS))
+
+    @classmethod
+    def rows_of(cls, request: Request) -> Rows:
+        rows = prepare(request, classes=True)
+        design, classes = rows.design, check_classes(rows.design)
+        if not design.intercept:
+            raise FormulaError("The cut points of polr are its intercepts, so it cannot drop them.")
+        if len(classes) < 3:
+            raise DataError(f"polr needs three classes or more, not {quoted(classes)}. Use glm.")
+        column = design.recipe.types.get(design.response.strip("`"))
+        if column and column.is_text:
+            raise DataError(
+                f"{design.response} is text, so its classes have no order but the alphabet's. "
+                f"Give theirs, as in ordered({design.response}, c({quoted(classes, 3)}))."
+            )
+        return rows
+
+    @lazy
+    def estimates(self) -> Estimates:
+        return replace(super().estimates, slopes=self.design.width - 1)
+
+    @property
+    def zeta(self) -> pd.Series:
+        """The cut points."""
+        estimates, cuts = self.estimates, slice(self.design.width - 1, None)
+        return pd.Series(estimates.values[cuts], estimates.index[cuts], copy=True)
+
+    @property
+    def description(self) -> str:
+        return f"ordinal, method: {self.options['method']}"
+
+    def nobs(self) -> Any:
+        """The number of cases, which as in R is the sum of the weights."""
+        return self.sample_size
+
+    def warnings(self) -> Iterator[str]:
+        classes, known = self.classes, self.design.variables[self.design.response]
+        values = [read_number(label) for label in classes]
+        is_alphabetical = list(classes) == sorted(classes, key=english_order)
+        is_declared = isinstance(known, Categories) and known.ordered
+        if is_alphabetical and not is_declared and not (np.diff(values) > 0).all():
+            yield (
+                f"The classes are taken in alphabetical order: {quoted(classes)}. Give the order "
+                "that is meant with ordered(y, c(...)) or an ordered category."
+            )
+        yield from super().warnings()
+
+    def summary(self, vcov: Any = None) -> "OrdinalSummary":
+        """The fit with its errors. `vcov` gives others: a matrix, or a function such as `vcov_hc`."""
+        return OrdinalSummary(self, given_covariance(self, vcov))
+
+    def _call_options(self) -> list[str]:
+        return [f'method = "{self.options["method"]}"'] * (self.options["method"] != "logistic")
+
+    def _estimate_parts(self) -> Iterable[Part]:
+        slopes, cuts = self.coef(), self.zeta
+        yield "\nCoefficients:" if len(slopes) else "\nNo coefficients"
+        if len(slopes):
+            yield formats.named_vector(slopes.index, slopes)
+        yield from ("\nIntercepts:", formats.named_vector(cuts.index, cuts))
+
+
+class OrdinalSummary(LikelihoodSummary):
+    """`coefficients` is MASS's table of the slopes and the cut points. `coeftest` adds p-values."""
+
+    fit: OrdinalFit
+
+    @lazy
+    def coefficients(self) -> pd.DataFrame:
+        return super().coefficients.iloc[:, :3].set_axis(["Value", "Std. Error", "t value"], axis=1)
+
+    def _body(self) -> Iterable[Part]:
+        table, cuts = self.coefficients, len(self.fit.zeta)
+        yield "\nCoefficients:" if len(table) > cuts else "\nNo coefficients"
+        if len(table) > cuts:
+            yield formats.matrix(table[:-cuts], 4)
+        grid = formats.matrix(table[-cuts:])
+        cells = formats.fixed_decimals(table.to_numpy(), 4)[-cuts:].T.tolist()
+        yield from ("\nIntercepts:", replace(grid, columns=cells), *self.fit._closing_parts())
+
+
+def polr(
+    formula: str,
+    data: Any,
+    method: str = "logistic",
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    hess: bool = True,
+    **shared: Unpack[Shared],
+) -> OrdinalFit:
+    """Regression for ordered classes, as `MASS::polr`, run to convergence.
+
+    The probability of class k or a lower one is F(zeta_k - eta), so a positive slope favours the
+    higher classes. The response is a factor with its levels in order, or numbers.
+
+    Parameters
+    ----------
+    method
+        F: "logistic" for proportional odds, "probit", "loglog", "cloglog" or "cauchit".
+    weights
+        How many cases each row stands for: an R expression or an array.
+    offset
+        An R expression or an array, added to eta.
+    hess
+        R's `Hess`, which may only be true: the information is always computed.
+
+    Examples
+    --------
+    >>> shelves = 'ordered(ShelveLoc, c("Bad", "Medium", "Good")) ~ Sales + Price'
+    >>> polr(shelves, datasets.load("Carseats")).summary().coefficients.round(3)
+                  Value  Std. Error  t value
+    Sales         0.717       0.060   11.874
+    Price         0.044       0.006    7.694
+    Bad|Medium    8.596       0.937    9.171
+    Medium|Good  12.394       1.081   11.468
+    """
+    if hess is not True:
+        raise ArgumentError("hess may only be True: the information is always computed.")
+    request = request_for("polr", formula, data, shared, weights=weights, offset=offset)
+    return OrdinalFit.estimate(request, method=method).with_warnings()

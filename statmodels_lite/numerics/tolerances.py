@@ -1,0 +1,68 @@
+"""The thresholds that decide between routes and between answers, each with its reason."""
+
+# --- Rank and accuracy
+
+# A column is aliased when less than this share of its spread is new. The last term of NIST's
+# Filip polynomial has 6e-8, and must stay.
+RANK = 2e-8
+# Cross-products hold only half the digits, so they cannot resolve a share below this.
+GRAM = 1e-6
+# Cross-products magnify rounding by the variance inflation, so this much leaves about 9 digits.
+INFLATION = 1e6
+# A small least-squares fit is held to 13 digits, which cost little there.
+EXACTING_INFLATION = 1e3
+# From here on, even reflections may leave under 9 digits, so least squares is refined exactly.
+EXTREME_INFLATION = 1e14
+# Single precision has 7 digits. Steps made with it must keep 5, so that the path stays R's.
+SINGLE_INFLATION = 1e2
+# A column is weak, and worth recomputing from the rows, when less than this share of it is new.
+WEAK_SHARE = 0.03
+# A step that will be corrected needs few digits, so its columns may have as little new as this.
+ROUGH_SHARE = 1e-4
+# Residuals whose squares are this many times below the fitted values' have under 8 digits.
+PERFECT_FIT = 1e16
+# Residual squares this far below the response's own are rounding alone.
+ONLY_ROUNDING = 1e-26
+# A leverage this close to 1 is 1: the fit must pass through the row.
+FULL_LEVERAGE = 1 - 1e-10
+# A new row breaks a dependency among the columns when it misses by this share of their spread,
+# which is far above rounding and far below any real difference.
+ESTIMABLE = 1e-6
+# A column carries rounding of about this share of its raw size, after a few operations.
+RAW_ROUNDING = 1e-13
+# A correlation matrix with an eigenvalue below this is singular but for rounding.
+SINGULAR = 1e-13
+
+# --- Convergence
+
+# The fall in deviance still to come is the squared error in standard errors, so this is 1e-5.
+NEWTON_GAIN = 1e-10
+# Firth's steps converge linearly, so they are run until nothing is left to gain.
+FIRTH_GAIN = 1e-15
+# A deviance is a long sum, and changes of this share of it are rounding.
+DEVIANCE_ROUNDING = 1e-13
+# An information matrix in whitened coordinates has no curvature where a pivot is below this.
+FLAT = 1e-8
+# A profile bound is found to this share of its distance from the estimate, and then interpolated.
+PROFILE = 1e-4
+# A mean this close to an end of its range, relative to the largest, is held there by the range.
+BOUNDARY = 1e-6
+
+# --- Separation
+
+# A last step that moves a linear predictor by more than this is worth a closer look.
+STILL_MOVING = 0.02
+# In a direction that moves a typical row by 1, margins change by more than the linear program's
+# own error only beyond these.
+MARGIN_SHRINKS, MARGIN_WIDENS = -1e-9, 1e-7
+# A direction changes no margin when their squares are this share of those in the steepest one.
+NO_CURVATURE = 1e-10
+# A combination moves along such a direction when it has this share of its length there.
+UNBOUNDED = 1e-7
+
+# --- Data
+
+# A count that was computed, as from a proportion times its trials, may miss a whole number by this.
+WHOLE = 1e-7
+# Distances that agree this closely are tied, so that rounding decides nothing.
+TIE = 1e-9
