@@ -11,6 +11,15 @@ def read_mixed():
     return frame.assign(size=pd.Categorical(frame["size"], ["S", "M", "L", "XL"], ordered=True))
 
 
+def read_dated():
+    """With the dates and times that tests/r/record.R adds."""
+    d, steps = read_mixed(), np.arange(90)
+    day = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(steps * 37 % 80, "D"))
+    time = day.dt.tz_localize("Asia/Tokyo") + pd.to_timedelta(steps * 5 % 24, "h")
+    span, wait = pd.to_timedelta(d.k, "D"), pd.to_timedelta(30 * (d.k + 1), "min")
+    return d.assign(day=day, end=day + span, span=span, time=time, later=time + wait)
+
+
 @pytest.fixture
 def d():
     return read_mixed()

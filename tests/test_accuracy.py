@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import statmodels_lite as sl
 from statmodels_lite import ModelWarning, glm, lm
-from statmodels_lite.engine import rows
+from statmodels_lite.engine import reweighting, rows
 from statmodels_lite.numerics import parallel
 
 from .conftest import close, read_mixed
@@ -62,6 +62,82 @@ def test_nists_wampler1_is_solved_exactly(copies):
     fit = lm(QUINTIC, {"x": x, "y": np.polyval(np.ones(6), x)})
     np.testing.assert_allclose(fit.coef(), 1, rtol=1e-14)
     assert fit.sigma() < 1e-12
+
+
+def trips(n, shops, noise):
+    """Two timestamps that nearly agree, beside a factor of many levels."""
+    rng = np.random.default_rng(1)
+    start, seconds = rng.integers(0, 365 * 86_400, n), rng.integers(30, 180, n)
+    frame = pd.DataFrame({"start": start, "end": start + seconds, "seconds": seconds})
+    return frame.assign(
+        shop=pd.Categorical(rng.integers(0, shops, n)),
+        cost=seconds / 2 + rng.normal(0, noise, n),
+        late=rng.random(n) < seconds / 210,
+    )
+
+
+def assert_same_fit(hard, easy, rows):
+    """`end` beside `start` is `seconds` beside `start`, in a far worse parametrisation."""
+    tables = (fit.tidy()[["estimate", "std_error"]].iloc[rows] for fit in (hard, easy))
+    np.testing.assert_allclose(*tables, rtol=1e-6)
+    np.testing.assert_allclose(hard.deviance(), easy.deviance(), rtol=1e-7)
+    np.testing.assert_allclose(
+        hard.residuals(), easy.residuals(), atol=1e-6 * np.std(np.ravel(easy.residuals()))
+    )
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(
+    ("n", "shops", "noise"),
+    [(300, 5, 0.5), (31_000, 1_000, 0.5), (200_000, 400, 0.003), (300_000, 2, 1e-4)],
+)
+def test_least_squares_keeps_its_digits_at_every_size(n, shops, noise, threads, monkeypatch):
+    monkeypatch.setattr(parallel, "THREADS", threads)
+    frame = trips(n, shops, noise)
+    hard, easy = (lm(f"cost ~ start + {name} + shop", frame) for name in ("end", "seconds"))
+    assert_same_fit(hard, easy, [0, 2, 3, -1])
+    np.testing.assert_allclose(hard.hatvalues(), easy.hatvalues(), rtol=1e-6)
+    np.testing.assert_allclose(np.sum(hard.residuals() ** 2), hard.deviance(), rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "fitter",
+    [
+        lambda terms, f: glm(f"late ~ {terms}", f, "binomial"),
+        lambda terms, f: glm(f"cost ~ {terms}", f, "Gamma('log')"),
+        lambda terms, f: sl.multinom(f"late ~ {terms}", f),
+        lambda terms, f: sl.polr(f"cut(cost + 30 * late, 3) ~ {terms}", f),
+    ],
+)
+def test_likelihoods_keep_their_digits_on_wide_designs(fitter):
+    frame = trips(20_000, 80, 0.5)
+    hard, easy = (fitter(f"start + {name} + shop", frame) for name in ("end", "seconds"))
+    assert_same_fit(hard, easy, [2, 3, 40])
+
+
+@pytest.mark.parametrize("correlation", [0.9, 0.98, 0.998])
+@pytest.mark.parametrize("family", ["binomial", "binomial('cloglog')"])
+def test_steps_in_single_precision_cost_no_digit(family, correlation, rng, monkeypatch):
+    x = (
+        rng.normal(size=(6_000, 1)) * correlation**0.5
+        + rng.normal(size=(6_000, 70)) * (1 - correlation) ** 0.5
+    )
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=x[:, 0] + rng.logistic(size=6_000) > 0)
+    fast = glm("y ~ .", frame, family).tidy()
+    monkeypatch.setattr(reweighting, "_FEWEST_SINGLE_COLUMNS", 10**6)
+    careful = glm("y ~ .", frame, family).tidy()
+    np.testing.assert_allclose(fast.std_error, careful.std_error, rtol=2e-7)
+    np.testing.assert_allclose(fast.statistic, careful.statistic, rtol=0, atol=2e-7)
+
+
+def test_merged_blocks_of_reflections_equal_exact_arithmetic(rng, monkeypatch):
+    monkeypatch.setattr(rows, "BLOCK_ROWS", (7, 7))
+    frame = pd.DataFrame({"x": 10 + rng.random(60), "y": rng.normal(size=60)})
+    fit = lm("y ~ poly(x, 4, raw = TRUE)", frame)
+    assert fit.factor.is_delicate
+    coefficients, errors = exact_least_squares(fit.model_matrix(), frame.y)
+    np.testing.assert_allclose(fit.coef(), coefficients, rtol=1e-11)
+    np.testing.assert_allclose(fit.summary().std_errors, errors, rtol=1e-8)
 
 
 def test_a_well_conditioned_design_keeps_the_fast_route(d):

@@ -10,17 +10,20 @@ import pytest
 import statmodels_lite as sl
 from statmodels_lite.engine import prepare, rows
 
-from .conftest import close, read_mixed
-from .r.cases import CASES
+from .conftest import close, read_dated, read_mixed
+from .models import tobit
+from .r import CASES
 
 RECORDED = json.loads((Path(__file__).parent / "r" / "recorded.json").read_text(encoding="utf-8"))
 MIXED = read_mixed()
 NAMES = {
     **{name: getattr(sl, name) for name in sl.__all__},
     **{name: sl.datasets.load(name) for name in sl.datasets.NAMES},
+    "tobit": tobit,
     "np": np,
     "pd": pd,
     "d": MIXED,
+    "dated": read_dated(),
     "new": MIXED.iloc[[1, 8, 19, 49]].assign(x=[0.5, 3, 4.4, 8]),
     "test": lambda result: [result.statistic, result.p_value],
 }

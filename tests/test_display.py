@@ -1,6 +1,8 @@
 """Plots and HTML."""
 
+import itertools
 import sys
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
@@ -10,7 +12,7 @@ import pytest
 import statmodels_lite as sl
 from statmodels_lite import glm, lm
 
-from .conftest import close
+from .conftest import close, read_dated
 
 NAME, LEVEL = "<b>$a_$", "<script>$x^$"
 
@@ -105,3 +107,25 @@ def test_without_matplotlib_the_error_names_the_install_command(d, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"statmodels-lite\[plot\]"):
         lm("y ~ x", d).plot()
+
+
+def test_an_open_figure_leaves_its_display_to_the_backend(d, monkeypatch):
+    shown = []
+    monkeypatch.setitem(
+        sys.modules, "IPython.display", SimpleNamespace(display=shown.append, Image=bytes)
+    )
+    figure = lm("y ~ x", d).plot()
+    figure._ipython_display_()
+    assert not shown
+    plt.close(figure)
+    figure._ipython_display_()
+    assert [picture[1:4] for picture in shown] == [b"PNG"]
+
+
+@pytest.mark.parametrize("column", ["day", "time"])
+def test_dates_on_an_axis_do_not_overlap(column):
+    ax = lm(f"y ~ {column}", read_dated()).plot_effect(column)
+    ax.figure.canvas.draw()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert "Feb" in [label.get_text() for label in ax.get_xticklabels()]
+    assert not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from statmodels_lite.engine import rows
 from threadpoolctl import threadpool_info
 
 import statmodels_lite as sl
 from statmodels_lite import DataError, ModelWarning, glm, lm
+from statmodels_lite.engine import rows
 
 from .conftest import close
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import linprog
 
+import statmodels_lite as sl
 from statmodels_lite import FitError, ModelWarning, binomial, datasets, glm, multinom, poisson
 
 from .conftest import close
@@ -134,3 +135,52 @@ def test_an_estimate_on_the_boundary_warns_and_has_no_profile(response, family):
         )
     with pytest.raises(FitError, match="edge"):
         fit.confint()
+
+
+def test_a_finite_contrast_of_infinite_estimates_is_tested():
+    frame = {"g": np.repeat(list("abc"), 20), "y": np.repeat([0, 1, 0, 1, 0], [20, 5, 15, 14, 6])}
+    woolf = np.log(5 * 6 / (15 * 14)) ** 2 / (1 / 5 + 1 / 15 + 1 / 14 + 1 / 6)
+    with pytest.warns(ModelWarning, match="separated"):
+        fit = glm("y ~ g", frame, binomial)
+    assert fit.linear_hypothesis("gb = gc").table["Chisq"][2] == pytest.approx(woolf, rel=1e-6)
+    with pytest.raises(FitError, match="infinite"):
+        fit.linear_hypothesis("gb = 2 * gc")
+
+
+def test_separation_in_polr_and_glm_nb_is_named(d):
+    with pytest.warns(ModelWarning, match="separated"):
+        ordinal = sl.polr("size ~ x + g", d.assign(size=d["size"].mask(d.g == "c", "XL")))
+        counts = sl.glm_nb("I(count * k * (g != 'c')) ~ x + g", d)
+    assert ordinal.separation == counts.separation == ("gc",)
+    rest = d[d.g != "c"]
+    close(ordinal.tidy().drop(2).std_error, sl.polr("size ~ x + g", rest).tidy().std_error, 1e-5)
+    close(counts.theta, sl.glm_nb("I(count * k) ~ x + g", rest).theta, 1e-5)
+    assert ordinal.confint().loc["gc"].iloc[1] == np.inf
+    with pytest.warns(ModelWarning, match="separated"):
+        assert len(sl.polr("cut(x, 3) ~ x", d).separation) == 3
+
+
+def test_counts_without_overdispersion_give_the_poisson_fit(d, tmp_path):
+    with pytest.warns(ModelWarning, match="no overdispersion"):
+        fit = sl.glm_nb("trials ~ x", d)
+    assert fit.theta == np.inf
+    plain = glm("trials ~ x", d, poisson, epsilon=1e-12)
+    close(fit.summary().coefficients, plain.summary().coefficients)
+    close(fit.log_lik(), plain.log_lik())
+    fit.save(tmp_path / "m.json")
+    assert "Theta:  Inf" in str(sl.load(tmp_path / "m.json").summary())
+
+
+@pytest.mark.parametrize("fitter", [sl.polr, multinom])
+def test_an_empty_class_is_named(fitter, d):
+    with pytest.raises(sl.DataError, match='"M" is empty'):
+        fitter("size ~ x", d, weights="(size != 'M') * 1")
+    with pytest.warns(ModelWarning, match='"M" is empty'):
+        assert fitter("size ~ x", d, subset="size != 'M'").classes == ("S", "L", "XL")
+
+
+def test_polr_needs_an_order(d):
+    with pytest.raises(sl.DataError, match="ordered"):
+        sl.polr("g ~ x", d)
+    with pytest.warns(ModelWarning, match="alphabetical"):
+        sl.polr("ordered(g) ~ x", d)

@@ -1,7 +1,8 @@
 """Saved models. The files in saved/ are never rewritten: every release must open them."""
 
 import json
-from pathlib import Path
+import os
+import re
 
 import pandas as pd
 import pytest
@@ -118,3 +119,86 @@ def test_a_failed_save_leaves_the_old_file(d, tmp_path, monkeypatch):
         lm("y ~ z", d).save(path)
     assert load(path).formula == "y ~ x"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("dtype", [str, "category"])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "substr(email, 1, 1)",
+        "as.numeric(substr(email, 1, 1))",
+        "I(email == 'b0@example.org') + x",
+        "team",
+        "factor(team)",
+        "relevel(team, 'b') * x",
+        "C(team, contr.sum)",
+        "interaction(team, h)",
+        "interaction(team, h, drop = TRUE)",
+        "factor(code)",
+        "as.numeric(as.character(salary))",
+    ],
+)
+def test_a_file_keeps_no_label_that_it_does_not_need(terms, dtype, d, tmp_path):
+    frame = d.assign(
+        email=(d.g + d.index.astype(str) + "@example.org").astype(dtype),
+        team=d.g.replace("c", "secret").astype(dtype),
+        code=d.w.where(d.g != "c", 987_654),
+        salary=(987_000 + d.firm).astype(str).astype(dtype),
+    )
+    fit = lm(f"y ~ {terms}", frame, subset=d.g != "c")
+    fit.save(path := tmp_path / "m.json")
+    text = path.read_text().replace("b0@example.org", "")
+    assert not re.search(r'@example|secret|987654|"9870', text)
+    close(load(path).predict(frame[d.g != "c"]), fit.fitted())
+
+
+def test_levels_that_are_counted_stay(d, tmp_path):
+    fit = lm(
+        "y ~ as.numeric(size) + I(size > 'M') + as.numeric(g)", d, subset="size != 'M' & g != 'b'"
+    )
+    fit.save(path := tmp_path / "m.json")
+    close(load(path).predict(d), fit.predict(d))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="These are POSIX permissions.")
+def test_saving_keeps_permissions_and_names_the_path(d, tmp_path):
+    (path := tmp_path / "m.json").touch(0o600)
+    lm("y ~ x", d).save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    with pytest.raises(FileNotFoundError, match=r"nowhere/m\.json"):
+        lm("y ~ x", d).save(tmp_path / "nowhere" / "m.json")
+
+
+def test_a_fit_that_could_not_be_loaded_is_not_written(d, tmp_path, monkeypatch):
+    fit = lm("y ~ x", d)
+    monkeypatch.setattr(type(fit), "state", lambda self: {})
+    with pytest.raises(ModelError, match="not saved"):
+        fit.save(tmp_path / "m.json")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_manual_describes_every_key_of_the_format():
+    def keys(value, parent=""):
+        if isinstance(value, list):
+            yield from (key for item in value for key in keys(item))
+        elif isinstance(value, dict):
+            named_by_user = parent in (
+                "inputs",
+                "constants",
+                "variables",
+                "prior",
+                "level_shares",
+                "combinations",
+            )
+            yield from () if named_by_user else value
+            yield from (
+                key
+                for name, item in value.items()
+                for key in keys(item, "" if named_by_user else name)
+            )
+
+    files = [path for path in saved.HERE.glob("v2/*.json") if path.name != "answers.json"]
+    used = {key for path in files for key in keys(json.loads(path.read_text("utf-8")))}
+    page = (saved.HERE.parents[1] / "docs" / "saved-format.md").read_text("utf-8")
+    assert len(files) > 50
+    assert used <= set(re.findall(r"`([$\w]+)`", page))

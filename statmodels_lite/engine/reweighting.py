@@ -87,7 +87,7 @@ class Solver:
             if gain < negligible:
                 return self._last_sweep(problem, step)
             # Each gain is about the square of the one before.
-            is_far = gain**2 > negligible * before.deviance
+            is_far = gain * gain > negligible * before.deviance
         found = sweep(self.rows, problem, self._may_use_single and is_far)
         if found.is_single and not found.is_valid and math.isfinite(found.deviance):
             self._may_use_single = False

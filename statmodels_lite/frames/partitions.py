@@ -1,6 +1,7 @@
 """Dask frames: each partition is a table. This is the only file that knows Dask."""
 
 import io
+import operator
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -44,7 +45,12 @@ class Partitions(HoldsRows):
         return self._only(names)._meta
 
     def _only(self, names: Iterable[str]) -> Any:
-        return self.frame[[self._columns[name] for name in list(names) or self.names[:1]]]
+        wanted = [self._columns[name] for name in list(names) or self.names[:1]]
+        try:
+            self.frame[wanted].simplify()
+        except ValueError:  # Dask cannot always move a choice of columns before `categorize`.
+            return self.frame.map_partitions(operator.itemgetter(wanted))
+        return self.frame[wanted]
 
     def count(self, names: Iterable[str]) -> int:
         """Dask may merge partitions, by how few of the columns are read."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.blocks import Block
-from ..engine.factor import Factorisation, factorise
+from ..engine.factor import Factorisation, Weighting, factorise
 from ..engine.prepare import another_design
 from ..engine.rows import Rows
 from ..errors import ArgumentError, FitError, check_flags, check_number, choose
@@ -22,6 +22,7 @@ from ..numerics.distributions import (
     quadratic_form_below_zero,
     two_sided_p,
 )
+from ..numerics.triangular import Triangle
 from ..report.formats import format_p
 from ..report.results import Test
 from .capabilities import (
@@ -94,11 +95,16 @@ def dwtest(fit: HasWorkingFit, alternative: str = "greater") -> Test:
     return Test("Durbin-Watson test", fit.formula, "DW", statistic, float(p), alternative=text)
 
 
-def explained(found: Factorisation, added: Sequence[int]) -> tuple[float, int]:
-    """What some of the responses explain of the last one, beyond the design, and their rank."""
+def _independent(found: Factorisation, added: Sequence[int]) -> Triangle:
+    """The factor of what the design leaves of some responses."""
     whole = found.residual.diagonal() + np.sum(found.effects**2, axis=0)
     floors = tolerances.GRAM * np.sqrt(whole[list(added)])
-    triangle = triangular.from_cross_products(found.residual[np.ix_(added, added)], floors)
+    return triangular.from_cross_products(found.residual[np.ix_(added, added)], floors)
+
+
+def explained(found: Factorisation, added: Sequence[int]) -> tuple[float, int]:
+    """What some of the responses explain of the last one, beyond the design, and their rank."""
+    triangle = _independent(found, added)
     return float(np.sum(triangle.rotate(found.residual[list(added), -1]) ** 2)), triangle.rank
 
 
@@ -235,21 +241,52 @@ def added_column_tests(
 
     found = factorise(rows, weighting, aliased=fit.factor.aliased)
 
-    def test(group: range) -> AddedColumns:
-        gain, df = explained(found, group)
+    gains, dfs = zip(*(explained(found, group) for group in groups))
+    ceilings = np.full(len(groups), np.inf)
+    if fit.family.name != "gaussian":
+        ceilings = _robust_scores(rows, weighting, found, groups)
+
+    def test(gain: float, df: int, ceiling: float) -> AddedColumns:
         if not 0 < df < fit.df:
             return AddedColumns(np.nan, df, np.nan)
         rest = max(found.residual[-1, -1] - gain, 1e-300) / (fit.df - df)
-        f = gain / df / (1 if fit.fixed_dispersion else rest)
+        f = min(gain / (1 if fit.fixed_dispersion else rest), ceiling) / df
         return AddedColumns(f, df, float(f_tail(f, df, fit.df_t - df)))
 
-    return list(map(test, groups))
+    return list(map(test, gains, dfs, ceilings))
+
+
+def _robust_scores(
+    rows: Rows, weighting: Weighting, found: Factorisation, groups: Sequence[range]
+) -> Floats:
+    """Each group's statistic under the variance that its scores show.
+
+    Powers are largest in the tails, where one rare event can outweigh all that the family expects.
+    """
+    explaining = found.triangle.solve(found.effects)
+
+    def products(block: Block) -> tuple[Floats, ...]:
+        root, columns = weighting(block)
+        assert root is not None
+        left = (np.array(columns) - block.times(explaining)) * root
+        return tuple(
+            np.dot(scores := left[group] * left[-1], scores.T) for group in map(list, groups)
+        )
+
+    def statistic(group: range, variance: Floats) -> float:
+        kept = _independent(found, group).kept
+        meat = variance[np.ix_(kept, kept)]
+        triangle = triangular.from_cross_products(meat, tolerances.GRAM * np.sqrt(meat.diagonal()))
+        return float(np.sum(triangle.rotate(found.residual[group, -1][kept]) ** 2))
+
+    return np.array(list(map(statistic, groups, rows.fold(products))))
 
 
 def resettest(fit: HasWorkingFit, power: int | Sequence[int] = (2, 3)) -> Test:
     """Ramsey's test of whether powers of the fitted values improve the fit.
 
-    For a `glm` it is the score test for powers of the linear predictor.
+    For a `glm` it is the score test for powers of the linear predictor, under the family's
+    variance or the empirical one, whichever gives the smaller statistic.
 
     Examples
     --------

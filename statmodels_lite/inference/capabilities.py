@@ -214,6 +214,10 @@ class HasScores(HasCoefficients):
         """How many independent cases each row stands for. None is one."""
         return None
 
+    def case_count(self) -> float:
+        """Of all rows. Ask this first, since `cases` may need what it finds."""
+        return self.count
+
     def leverage(self, block: Block) -> Floats:
         """Of one case."""
         raise NotImplementedError

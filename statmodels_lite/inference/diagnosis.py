@@ -37,6 +37,8 @@ _HIGH_INFLATION = 10
 _LEAST_HIGH_LEVERAGE = 0.01
 _MOST_ROWS_NAMED = 10
 _MOST_CURVES = 200
+# A quasi family says nothing of its tails, so they may be this much wider than a normal's.
+_QUASI_ALLOWANCE = 1.5
 _HIGHEST_DEGREE = 10
 
 
@@ -179,19 +181,20 @@ def _about_rows(
 
 def _outliers(fit: HasWorkingFit) -> Finding:
     """A glm's Pearson residuals are far from normal, so it is judged by deviance residuals."""
-    is_normal = fit.family.name == "gaussian"
+    is_quasi = not fit.family.has_likelihood
     # Overdispersion has a check of its own, and should not be reported as outliers too.
-    excess = np.fmax(_pearson_ratio(fit)[0], 1) if fit.fixed_dispersion else 1
-
-    def measure(row: Deletion) -> Floats:
-        return row.rstudent() if is_normal else row.deviance_rstandard() / np.sqrt(excess)
-
-    found, df = most_extreme(fit, measure, _MOST_ROWS_NAMED), fit.df - 1 if is_normal else np.inf
+    allowance = np.sqrt(np.fmax(_pearson_ratio(fit)[0], 1)) if fit.fixed_dispersion else 1
+    allowance = _QUASI_ALLOWANCE if is_quasi else allowance
+    measure = Deletion.deviance_rstandard if is_quasi else Deletion.deviance_rstudent
+    found, df = most_extreme(fit, measure, _MOST_ROWS_NAMED), fit.df_t - 1
+    if not found:
+        return Finding(False, "no row has a residual")
     value, row, _ = found[0]
-    p = min(fit.count * float(two_sided_p(value, df)), 1)
-    name = "studentized" if is_normal else "standardised deviance"
+    p = min(fit.count * float(two_sided_p(value / allowance, df)), 1)
+    name = "standardised deviance" if is_quasi else "studentized"
     evidence = f"the largest {name} residual is {value:.2f}, in row {row} (Bonferroni {_p(p)})"
-    return _about_rows(fit, _beyond(found, critical_value(1 - _LEVEL / fit.count, df)), evidence, p)
+    limit = allowance * critical_value(1 - _LEVEL / fit.count, df)
+    return _about_rows(fit, _beyond(found, limit), evidence, p)
 
 
 def _high_leverage(fit: HasWorkingFit, plain: Rows | None) -> Finding:

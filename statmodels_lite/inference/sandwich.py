@@ -34,8 +34,7 @@ def _sandwich(fit: HasScores, meat: Floats) -> pd.DataFrame:
         return covariance_frame(fit, bread @ meat @ bread.T).iloc[kept, kept]
 
 
-def _small_sample(fit: HasScores, less: int = 0) -> float:
-    n = fit.sample_size
+def _small_sample(fit: HasScores, n: float, less: int = 0) -> float:
     return (n - less) / (n - fit.rank) if n > fit.rank else np.nan
 
 
@@ -51,10 +50,8 @@ def vcov_hc(fit: HasScores, type: str = "HC3") -> pd.DataFrame:
     weight         -0.000195   -0.000005  2.357588e-07
     """
     kind = _chosen_type(type, ("HC0", "HC1", *_POWERS))
-    parameters, mean_leverage = (
-        fit.parameters,
-        fit.rank / fit.sample_size / fit.parameters.equations,
-    )
+    parameters, n = fit.parameters, fit.case_count()
+    mean_leverage = fit.rank / n / parameters.equations
 
     def meat(block: Block) -> tuple[Any, Flagged | None]:
         scores, cases, full = fit.scores(block), fit.cases(block), None
@@ -63,14 +60,14 @@ def vcov_hc(fit: HasScores, type: str = "HC3") -> pd.DataFrame:
             scores = scores / (1 - hat) ** (_POWERS[kind](hat / mean_leverage) / 2)
             full = Flagged.where(hat > tolerances.FULL_LEVERAGE, block)
         if cases is not None:
-            scores = np.where(cases > 0, scores, 0) * np.sqrt(cases)
+            scores = scores * np.sqrt(cases)
         return parameters.products(block, outer_entries(scores)), full
 
     products, full = fit.rows.fold(meat)
     if full:
         raise FitError(f'{kind} is not defined: the leverage is 1 in {full}. Use type="HC1".')
     return _sandwich(
-        fit, parameters.matrix(products) * (_small_sample(fit) if kind == "HC1" else 1)
+        fit, parameters.matrix(products) * (_small_sample(fit, n) if kind == "HC1" else 1)
     )
 
 
@@ -102,10 +99,10 @@ def vcov_cl(fit: HasScores, cluster: Any, type: str | None = None) -> pd.DataFra
     """
     kinds = ("HC0", "HC1", *("HC2", "HC3") * isinstance(fit, HasWorkingFit))
     kind = fit.conventions.cluster_type if type is None else _chosen_type(type, kinds)
-    meat = np.zeros(1)
+    n, meat = fit.case_count(), np.zeros(1)
     for sign, clusters in crossed_clusters(fit, cluster):
         meat = meat + sign * cluster_meat(fit, clusters, kind)
-    return _sandwich(fit, meat * (_small_sample(fit, 1) if kind == "HC1" else 1))
+    return _sandwich(fit, meat * (_small_sample(fit, n, 1) if kind == "HC1" else 1))
 
 
 def newey_west(
@@ -150,7 +147,7 @@ def newey_west(
     running = np.cumsum(np.pad(scores, ((0, 0), (lag + 1, lag))), axis=1)
     moving = running[:, lag + 1 :] - running[:, : -lag - 1]
     meat = recolour @ np.dot(moving, moving.T) @ recolour.T / (lag + 1)
-    return _sandwich(fit, meat * (_small_sample(fit) if adjust else 1))
+    return _sandwich(fit, meat * (_small_sample(fit, fit.count) if adjust else 1))
 
 
 def _automatic_lag(fit: HasWorkingFit, scores: Floats, prewhite: bool) -> int:

@@ -246,9 +246,9 @@ class DiscriminantSummary(Printed):
     >>> lda("default ~ balance + student", datasets.load("Default")).summary().coefficients.round(4)
                        Estimate  Std. Error  z value  Pr(>|z|)
     class term
-    Yes   (Intercept)   -9.1949      0.2346 -39.1997    0.0000
-          balance        0.0047      0.0001  33.0706    0.0000
-          studentYes    -0.5220      0.1336  -3.9064    0.0001
+    Yes   (Intercept)   -9.1949      0.1849 -49.7422    0.0000
+          balance        0.0047      0.0001  41.6831    0.0000
+          studentYes    -0.5220      0.1407  -3.7099    0.0002
     """
 
     fit: DiscriminantFit

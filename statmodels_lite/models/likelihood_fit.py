@@ -21,9 +21,10 @@ from ..errors import FitError, choose
 from ..inference.capabilities import Conventions, Estimates, Profile, Submodel
 from ..inference.coefficients import full_table, given_covariance, without_aliased
 from ..inference.tidy import likelihood_figures
-from ..numerics.arrays import EPSILON, Floats
+from ..numerics.arrays import EPSILON, Floats, is_whole
 from ..numerics.digits import format_number
 from ..numerics.distributions import critical_value
+from ..numerics.families import gaussian
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part, Printed
@@ -39,7 +40,7 @@ from .likelihood import (
 )
 from .methods import WithClasses, WithLikelihood, WithPredictor, WithScores
 from .notes import coding_notes, convergence_troubles, deleted_rows
-from .responses import check_outcome, unused_classes
+from .responses import check_outcome, unused_classes, with_response_for
 
 # A central difference with this step leaves about ten digits.
 _DIFFERENCE = EPSILON ** (1 / 3)
@@ -55,7 +56,7 @@ class _Supplies:
 
     @classmethod
     def rows_of(cls, request: Request) -> Rows:
-        return prepare(request)
+        return with_response_for(gaussian, prepare(request))
 
     @lazy
     def likelihood(self) -> RowLikelihood:
@@ -178,12 +179,30 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
     def _predictors(self, block: Block) -> Floats:
         return self.parameters.predictors(self.maximum.point, block)
 
+    @lazy
+    def _has_whole_weights(self) -> bool:
+        """Other weights cannot count cases, so as in R, they scale a row that is one case."""
+        if not self.design.is_weighted:
+            return False
+        return not self.rows.fold(lambda b: np.count_nonzero(~is_whole(b.numbers("(weights)"))), 0)
+
+    def case_count(self) -> float:
+        if not self._has_whole_weights:
+            return self.count
+        return self.rows.fold(lambda block: block.numbers("(weights)") @ block.counted, 0)
+
+    def _per_case(self, block: Block) -> Any:
+        """The weight of one case in each row."""
+        if self._has_whole_weights:
+            return 1.0 if block.trials is None else block.trials
+        return block.weighted(1.0)
+
     def scores(self, block: Block) -> Floats:
         slopes = self.likelihood.derivatives(block, self._predictors(block)).slopes
-        return slopes if block.trials is None else slopes * block.trials
+        return np.where(block.weighted(1.0) > 0, slopes * self._per_case(block), 0)
 
     def cases(self, block: Block) -> Floats | None:
-        return block.numbers("(weights)") if self.design.is_weighted else None
+        return block.numbers("(weights)") if self._has_whole_weights else None
 
     def leverage(self, block: Block) -> Floats:
         """The trace of a case's share of the information, for each equation."""
@@ -193,7 +212,8 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
             (1 if a == b else 2) * entry * np.einsum("ij,ij->j", roots[a], roots[b])
             for a, b, entry in information
         )
-        return trace * (1 if block.trials is None else block.trials) / self.parameters.equations
+        own = trace * self._per_case(block) / self.parameters.equations
+        return np.where(block.weighted(1.0) > 0, own, 0)
 
     # Predictor
 

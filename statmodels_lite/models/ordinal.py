@@ -4,6 +4,7 @@ The intercept of the linear predictor stands for minus the first cut point, and 
 parameters are the distances of the others from that one.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..design.frozen import Categories, Design
+from ..design.frozen import Design
 from ..design.request import Request
 from ..engine.blocks import Block
 from ..engine.parameters import Entries
@@ -20,7 +21,8 @@ from ..engine.prepare import prepare
 from ..engine.rows import Rows
 from ..engine.separation import Sides
 from ..errors import ArgumentError, DataError, FormulaError, choose, quoted
-from ..formula.values import english_order, read_number
+from ..formula.syntax import children
+from ..formula.values import english_order
 from ..inference.capabilities import Estimates
 from ..inference.coefficients import given_covariance
 from ..numerics.arrays import Floats, Mask
@@ -167,6 +169,18 @@ class Ordinal(RowLikelihood):
         )
 
 
+def _is_only_alphabetical(design: Design) -> bool:
+    """Whether nothing but the alphabet speaks for the order of the classes."""
+    recipe, classes = design.recipe, list(design.classes or ())
+    is_declared = len(children(design.formula.variables[design.response])) > 1 or any(
+        column and column.ordered
+        for column in map(recipe.types.get, recipe.inputs[design.response])
+    )
+    found = [re.search(r"-?(\d+\.?\d*|inf)", label, re.IGNORECASE) for label in classes]
+    is_rising = (np.diff([float(number[0]) if number else np.nan for number in found]) >= 0).all()
+    return classes == sorted(classes, key=english_order) and not (is_declared or is_rising)
+
+
 class OrdinalFit(ClassLikelihoodFit):
     """What `polr` returns. `coef()` has the slopes, `zeta` the cut points, and `vcov()` both."""
 
@@ -215,11 +229,8 @@ class OrdinalFit(ClassLikelihoodFit):
         return self.sample_size
 
     def warnings(self) -> Iterator[str]:
-        classes, known = self.classes, self.design.variables[self.design.response]
-        values = [read_number(label) for label in classes]
-        is_alphabetical = list(classes) == sorted(classes, key=english_order)
-        is_declared = isinstance(known, Categories) and known.ordered
-        if is_alphabetical and not is_declared and not (np.diff(values) > 0).all():
+        classes = self.classes
+        if _is_only_alphabetical(self.design):
             yield (
                 f"The classes are taken in alphabetical order: {quoted(classes)}. Give the order "
                 "that is meant with ordered(y, c(...)) or an ordered category."

@@ -1,0 +1,3 @@
+from . import arguments, cases, likelihoods
+
+CASES = [*cases.CASES, *arguments.CASES, *likelihoods.CASES]

@@ -24,6 +24,22 @@ new <- transform(d[c(2, 9, 20, 50), ], x = c(0.5, 3, 4.4, 8))
 for (name in c("Auto", "Carseats", "Default", "Smarket"))
   assign(name, read.csv(sprintf("statmodels_lite/datasets/%s.csv.gz", name), stringsAsFactors = TRUE))
 
+dated <- transform(d, day = as.Date("2024-01-01") + (0:89 * 37) %% 80)
+dated <- transform(dated, end = day + k, span = as.difftime(k, units = "days"),
+                   time = as.POSIXct(format(day), tz = "Asia/Tokyo") + 3600 * ((0:89 * 5) %% 24))
+dated$later <- dated$time + 1800 * (dated$k + 1)
+tight <- glm.control(1e-13, 200)
+exact_polr <- function(..., tolerance = 1e-15) eval.parent(substitute(
+  polr(..., Hess = TRUE, control = list(reltol = tolerance, maxit = 1e4))))
+
+# The deviance form of rstudent, which R 4.5 gave.
+likelihood_residuals <- function(m) {
+  h <- hatvalues(m)
+  r <- residuals(m, "deviance")
+  scale <- if (family(m)$family %in% c("binomial", "poisson")) 1 else (sum(r^2) - r^2 / (1 - h)) / (df.residual(m) - 1)
+  sign(r) * sqrt((r^2 + h * residuals(m, "pearson")^2 / (1 - h)) / scale)
+}
+
 design <- function(formula, ...) model.matrix(lm(formula, d, ...))
 design_of_new <- function(formula) {
   m <- lm(formula, d)
@@ -63,8 +79,14 @@ encode <- function(x) {
        columns = I(as.character(colnames(table))), values = unname(table[kept, , drop = FALSE] + 0))
 }
 
+failed <- FALSE
 lines <- sapply(jsonlite::read_json(paths[1]), function(code) {
-  value <- tryCatch(eval(parse(text = code), new.env()), error = function(e) stop(code, ": ", e))
+  value <- tryCatch(eval(parse(text = code), new.env()), error = function(e) {
+    message(code, ": ", conditionMessage(e))
+    failed <<- TRUE
+    NA
+  })
   paste0(jsonlite::toJSON(code, auto_unbox = TRUE), ":", jsonlite::toJSON(encode(value), digits = I(13), na = "string"))
 })
+stopifnot(!failed)
 writeLines(c("{", paste0(lines, c(rep(",", length(lines) - 1), "")), "}"), paths[2])

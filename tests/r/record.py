@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .cases import CASES
+from . import CASES
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -1,0 +1,221 @@
+"""What must not matter, for every model and for every question that it answers."""
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import statmodels_lite as sl
+from statmodels_lite.engine import factor, layout, prepare, rows
+from statmodels_lite.inference.capabilities import classes_of
+from statmodels_lite.numerics import parallel, tolerances
+
+from .conftest import close, read_mixed
+from .models import MODELS, WEIGHTED
+
+D = read_mixed().drop(columns=["size", "gap"])
+
+# Answers about the whole fit, which neither the order of the rows nor their home may change.
+WHOLE = {
+    "coef": lambda m: m.coef(),
+    "vcov": lambda m: m.vcov(),
+    "confint": lambda m: m.confint("x"),
+    "tidy": lambda m: m.tidy().select_dtypes("number"),
+    "glance": lambda m: m.glance(),
+    "anova": lambda m: m.anova().table,
+    "drop1": lambda m: m.drop1(test="Rao").table,
+    "add1": lambda m: m.add1("~ . + w", test="Chisq").table,
+    "step": lambda m: m.step().steps["AIC"],
+    "lrtest": lambda m: m.lrtest("z").table,
+    "waldtest": lambda m: m.waldtest("z", vcov=sl.vcov_hc).table,
+    "vcov_cl": lambda m: m.vcov_cl("firm + w:h", "HC2" if hasattr(m, "dffits") else "HC1"),
+    "vif": lambda m: m.vif(),
+    "resettest": lambda m: [m.resettest().p_value],
+    "outlier_test": lambda m: m.outlier_test().table,
+    "diagnose": lambda m: m.diagnose().table.drop("correlated errors").p_value,
+    "confusion_matrix": lambda m: m.confusion_matrix().table if classes_of(m) else [0],
+}
+PER_ROW = {
+    "fitted": lambda m: m.fitted(),
+    "residuals": lambda m: m.residuals(),
+    "rstudent": lambda m: m.rstudent(),
+    "dfbetas": lambda m: m.dfbetas(),
+    "predict_proba": lambda m: m.predict_proba() if classes_of(m) else m.fitted(),
+}
+
+
+def answers(fit, questions=WHOLE | PER_ROW):
+    found = {name: ask(fit) for name, ask in questions.items() if hasattr(fit, name)}
+    return dask.compute(found)[0]
+
+
+EXPECTED = {name: answers(fitter(D)) for name, fitter in MODELS.items()}
+
+
+def assert_same(found, expected, rtol=1e-5):
+    for name, answer in found.items():
+        try:
+            close(answer.sort_index() if name in PER_ROW else answer, expected[name], rtol)
+        except AssertionError as error:
+            raise AssertionError(f"{name}: {error}") from None
+
+
+FRAMES = {
+    "shuffled rows and columns": lambda: D.sample(frac=1, random_state=1).iloc[:, ::-1],
+    "polars": lambda: pl.from_pandas(D),
+    "lazy polars": lambda: pl.from_pandas(D).lazy(),
+    "arrow": lambda: pa.table(D),
+    "records": lambda: D.to_dict("records"),
+    "record array": lambda: D.to_records(index=False),
+    "dict of dicts": lambda: D.to_dict(),
+    "dict of polars series": lambda: pl.from_pandas(D).to_dict(),
+    "dask": lambda: dd.from_pandas(D, npartitions=2),
+}
+
+
+@pytest.mark.parametrize(
+    ("model", "frame"), [(m, f) for m in MODELS for f in FRAMES if (m, f) != ("knn", "dask")]
+)
+def test_every_frame_gives_one_answer(model, frame):
+    with dask.config.set(scheduler="sync"):
+        assert_same(answers(MODELS[model](FRAMES[frame]())), EXPECTED[model])
+
+
+ROUTES = {
+    "small blocks on threads": [(rows, "BLOCK_ROWS", (13, 13)), (parallel, "THREADS", 3)],
+    "factors as codes": [
+        (prepare, "_FEWEST_ROWS_FOR_CODES", 0),
+        (layout, "_FEWEST_CODED_COLUMNS", 1),
+    ],
+    "merged reflections": [
+        (rows, "BLOCK_ROWS", (13, 13)),
+        (tolerances, "INFLATION", 0),
+        (tolerances, "EXACTING_INFLATION", 0),
+    ],
+    "single precision": [("statmodels_lite.engine.reweighting._FEWEST_SINGLE_COLUMNS", 1)],
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("model", MODELS)
+def test_every_route_gives_one_answer(model, route, monkeypatch):
+    for change in ROUTES[route]:
+        monkeypatch.setattr(*change)
+    assert_same(answers(MODELS[model](D)), EXPECTED[model])
+
+
+@pytest.mark.parametrize("model", WEIGHTED)
+def test_recomputed_weak_columns_give_the_answer_of_reflections(model, monkeypatch):
+    frame, terms = D.assign(near=D.x + D.z / 1e4), "x + near + h + factor(w)"
+    expected = answers(MODELS[model](frame, terms), PER_ROW | {"vcov": WHOLE["vcov"]})
+    monkeypatch.setattr(factor, "_SMALL_WORK", 0)
+    monkeypatch.setattr(factor.Reduced, "of", None)
+    monkeypatch.setattr(prepare, "_FEWEST_ROWS_FOR_CODES", 0)
+    monkeypatch.setattr(layout, "_FEWEST_CODED_COLUMNS", 1)
+    assert_same(answers(MODELS[model](frame, terms), PER_ROW | {"vcov": WHOLE["vcov"]}), expected)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("order", [[2, 0, 1, 3], [3, 2, 1, 0]])
+def test_the_order_and_names_of_levels_change_no_prediction(model, order):
+    levels = np.array(list("pqrs"))
+    frames = [D.assign(f=pd.Categorical.from_codes(D.w - 1, levels))]
+    frames.append(
+        D.assign(
+            f=frames[0].f.cat.reorder_categories(levels[order]).cat.rename_categories(str.upper)
+        )
+    )
+    questions = {name: PER_ROW[name] for name in ("fitted", "predict_proba")}
+    first, second = (answers(MODELS[model](frame, "x + f"), questions) for frame in frames)
+    assert_same(first, second)
+
+
+def table_and_long(seed):
+    table = D.assign(n=np.random.default_rng(seed).integers(0, 4, 90))
+    return table, table.loc[table.index.repeat(table.n)].drop(columns="n")
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("model", WEIGHTED)
+def test_counts_equal_repeated_rows(model, seed):
+    table, long = table_and_long(seed)
+    counted, repeated = MODELS[model](table, weights="n"), MODELS[model](long)
+    questions = [lambda m: m.coef(), lambda m: m.deviance(), lambda m: m.vcov_cl("firm", "HC0")]
+    if model != "lm":
+        questions += [
+            lambda m: m.vcov(),
+            lambda m: m.aic(),
+            lambda m: m.confint("x"),
+            lambda m: m.drop1(test="Rao").table,
+        ]
+    if model in ("multinom", "polr", "tobit"):
+        questions += [lambda m: m.bic(), lambda m: m.aicc(), sl.vcov_hc, lambda m: m.vcov_hc("HC1")]
+    if classes_of(counted):
+        event = counted.classes[1]
+        questions += [
+            lambda m: m.confusion_matrix().table,
+            lambda m: m.confusion_matrix(long).table,
+            lambda m: m.confusion_matrix(table, weights="n").table,
+            lambda m: m.roc(positive=event).auc_ci(),
+            lambda m: m.cross_validate(5, seed=1).error,
+            lambda m: sl.compare({"m": m}, k=5, seed=2),
+        ]
+        close(counted.confusion_matrix(table).table, repeated.confusion_matrix().table)
+        close(sl.compare({"m": counted}, table), sl.compare({"m": repeated}, long), 1e-5)
+    for question in questions:
+        close(question(counted), question(repeated), 2e-5)
+
+
+def test_weights_that_are_not_whole_are_sampling_weights_in_a_sandwich():
+    fits = (
+        sl.multinom("ok ~ x", D, weights="w/3"),
+        sl.glm("ok ~ x", D, "quasibinomial", weights="w/3"),
+    )
+    for kind in ("HC1", "HC3"):
+        close(*(fit.vcov_hc(kind) for fit in fits), 1e-4)
+
+
+def test_leaving_one_case_out_of_a_table_equals_the_long_data():
+    table = D.assign(x=D.x.round()).groupby(["x", "ok"]).size().rename("n").reset_index()
+    long = table.loc[table.index.repeat(table.n)]
+    counted, repeated = sl.glm("ok ~ x", table, weights="n"), sl.glm("ok ~ x", long)
+    for cost in (None, lambda y, p: np.mean(abs(y - p))):
+        results = [fit.cross_validate("loo", cost=cost) for fit in (counted, repeated)]
+        close(*([result.error, *result.delta] for result in results), 1e-6)
+    close(*(sl.compare({"m": fit}, k="loo") for fit in (counted, repeated)), 1e-6)
+
+
+def test_a_response_of_counts_equals_one_row_for_each_case():
+    wide = pd.crosstab(D.w, D.g).reset_index()
+    counted, long = sl.multinom("cbind(A, b, c) ~ w", wide), sl.multinom("g ~ w", D)
+    for question in (sl.coef, sl.vcov, sl.aic, sl.bic, lambda m: m.confusion_matrix().table):
+        close(question(counted), question(long), 1e-5)
+    shares = sl.glm("wins/trials ~ x", D, sl.binomial, weights="trials")
+    pairs = sl.glm("cbind(wins, trials - wins) ~ x", D)
+    assert shares.confusion_matrix().table.equals(pairs.confusion_matrix().table)
+    close(shares.roc().auc, pairs.roc().auc)
+
+
+@pytest.mark.parametrize("model", WEIGHTED)
+def test_rows_of_weight_zero_count_for_nothing(model):
+    is_spoilt = D.index % 9 == 0
+    spoilt = D.assign(x=D.x.mask(is_spoilt, 60), n=1.0 - is_spoilt)
+    weighted, without = MODELS[model](spoilt, weights="n"), MODELS[model](D[~is_spoilt])
+    questions = {
+        k: ask for k, ask in WHOLE.items() if k not in ("anova", "diagnose", "add1", "resettest")
+    }
+    questions["cross_validate"] = lambda m: [m.cross_validate(4, seed=1).error]
+    assert_same(answers(weighted, questions), answers(without, questions), 1e-4)
+
+
+def test_weights_count_in_plain_vectors():
+    table, long = table_and_long(0)
+    for ask in (
+        lambda f, **k: sl.roc(f.ok, f.x, **k).curve,
+        lambda f, **k: sl.roc(f.ok, -f.x, direction="auto", **k).auc_ci(),
+        lambda f, **k: sl.confusion_matrix(f.x > 4, f.ok == "yes", **k).table,
+    ):
+        close(ask(table, weights=table.n), ask(long))
