@@ -81,9 +81,9 @@ def assert_same_fit(hard, easy, rows):
     tables = (fit.tidy()[["estimate", "std_error"]].iloc[rows] for fit in (hard, easy))
     np.testing.assert_allclose(*tables, rtol=1e-6)
     np.testing.assert_allclose(hard.deviance(), easy.deviance(), rtol=1e-7)
-    np.testing.assert_allclose(
-        hard.residuals(), easy.residuals(), atol=1e-6 * np.std(np.ravel(easy.residuals()))
-    )
+    # A residual of the hard fit is a difference of two terms near 1e7, which doubles round.
+    limit = max(1e-6 * np.std(np.ravel(easy.residuals())), 4 * np.spacing(1e7))
+    np.testing.assert_allclose(hard.residuals(), easy.residuals(), atol=limit)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -1,6 +1,7 @@
 """Later results refer to the rows that were fitted, or are refused."""
 
 import pickle
+import uuid
 
 import dask.dataframe as dd
 import numpy as np
@@ -89,7 +90,7 @@ def test_a_scanned_file_that_changes_is_refused(d, tmp_path):
     before = fit.vcov_cl("firm")
     d.assign(y=d.y + 1, firm=d.k).to_parquet(path)
     close(fit.vcov_cl("firm"), before)
-    with pytest.raises(DataError, match="other rows"):
+    with pytest.raises(DataError, match=r"frame\.collect\(\)"):
         fit.vcov_cl("k")
 
 
@@ -105,8 +106,8 @@ def test_a_scanned_file_that_changes_is_refused(d, tmp_path):
 )
 @pytest.mark.parametrize("change", [lambda f: f.assign(y=f.y[::-1].to_numpy()), lambda f: f[1:]])
 def test_partitions_that_change_are_refused(later, change, d):
-    changes = []
-    parts = dd.from_pandas(d, 3).map_partitions(lambda f: change(f) if changes else f)
+    changes = [uuid.uuid4()]  # Dask reuses an earlier test's graph if it looks the same.
+    parts = dd.from_pandas(d, 3).map_partitions(lambda f: change(f) if changes[1:] else f)
     fit = lm("y ~ x", parts)
     changes.append(True)
     with pytest.raises(DataError, match="other rows"):

@@ -141,7 +141,7 @@ def test_a_vector_keeps_the_order_of_its_levels(convert, d):
 
 def test_unusual_columns(d):
     nulls = pa.array(d.g.mask(d.k == 1)).dictionary_encode(null_encoding="encode")
-    close(lm("y ~ g", pa.table({"y": d.y, "g": nulls})).coef(), lm("y ~ g", d[d.k > 1]).coef())
+    close(lm("y ~ g", pa.table({"y": d.y, "g": nulls})).fitted(), lm("y ~ g", d[d.k > 1]).fitted())
     close(lm("y ~ k", pl.from_pandas(d).cast({"k": pl.Int128})).coef(), lm("y ~ k", d).coef())
     masked = np.ma.masked_greater(d[["x", "z"]].to_numpy(), 6)
     close(lm("y ~ m", {"y": d.y, "m": masked}).coef(), lm("y ~ x + z", d[d.x <= 6]).coef())

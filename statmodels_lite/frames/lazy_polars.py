@@ -27,11 +27,20 @@ class Collected:
             ]
             if new or not known:
                 positions = [self.names.index(name) for name in [*known, *new]] or [0]
-                fresh = self.plan.select(nw.nth(positions)).collect().to_native()
-                self._frame = self._joined(fresh, known, new) if known else fresh
+                plan = self.plan.select(nw.nth(positions))
+                self._frame = (
+                    self._joined(plan, known, new) if known else plan.collect().to_native()
+                )
             return self._frame
 
-    def _joined(self, fresh: Any, known: list[str], new: list[str]) -> Any:
+    def _joined(self, plan: Any, known: list[str], new: list[str]) -> Any:
+        try:
+            fresh = plan.collect().to_native()
+        except (nw.exceptions.NarwhalsError, OSError) as error:
+            raise DataError(
+                f"The lazy frame can no longer be collected ({error}). If its source changes "
+                "after the fit, fit to frame.collect()."
+            ) from error
         before, after = _comparable(self._frame), _comparable(fresh[known])
         if not before.equals(after):
             old_order, new_order = _sorted_positions(before), _sorted_positions(after)

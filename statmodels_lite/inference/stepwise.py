@@ -53,32 +53,30 @@ def step(
     bounds = scope if isinstance(scope, Mapping) else {"upper": scope}
     if unknown := set(bounds) - {"lower", "upper"}:
         raise ArgumentError(f'The keys of scope are "lower" and "upper", not {unknown.pop()!r}.')
-    lower, upper = bounds.get("lower"), bounds.get("upper")
-    search = _Search(
-        read_scope(fit, "~ 1" if lower is None else lower),
-        read_scope(fit, fit if upper is None else upper),
-        direction,
-        k,
-    )
+    search = _Search(bounds.get("lower"), bounds.get("upper"), direction, k)
     return search(fit, bool(trace)).with_warnings()
 
 
 @dataclass(frozen=True)
 class _Search:
-    lower: Terms
-    upper: Terms
+    """The bounds stay as given, since "." means whichever fit the search starts from."""
+
+    lower: Any
+    upper: Any
     direction: str
     k: float
 
-    def _moves(self, candidates: Candidates, model: list[int]) -> dict[str, list[int]]:
+    def _moves(
+        self, candidates: Candidates, model: list[int], lower: Terms, upper: Terms
+    ) -> dict[str, list[int]]:
         moves = {"<none>": model}
         if self.direction != "forward":
-            held = candidates.positions(self.lower.terms)
+            held = candidates.positions(lower.terms)
             for t in candidates.droppable(model):
                 if t not in held:
                     moves[f"- {candidates.label(t)}"] = [u for u in model if u != t]
         if self.direction != "backward":
-            for t in candidates.addable(model, candidates.positions(self.upper.terms)):
+            for t in candidates.addable(model, candidates.positions(upper.terms)):
                 grown = sorted([*model, t], key=lambda u: len(candidates.terms[u]))
                 moves[f"+ {candidates.label(t)}"] = grown
         return moves
@@ -87,7 +85,9 @@ class _Search:
     def __call__(self, fit: Fit, trace: bool = False) -> Fit:
         if not np.isfinite(criterion := fit.criterion(self.k)):
             raise FitError("This fit has no finite AIC, so step cannot rank models. Use drop1.")
-        largest = fit if self.direction == "backward" else enlarged(fit, self.upper)
+        lower = read_scope(fit, "~ 1" if self.lower is None else self.lower)
+        upper = read_scope(fit, fit if self.upper is None else self.upper)
+        largest = fit if self.direction == "backward" else enlarged(fit, upper)
         candidates, formula = Candidates(largest), largest.design.formula
         model = candidates.positions(fit.design.formula.terms)
         path = [Move("", fit.df, fit.whole.deviance, criterion)]
@@ -101,7 +101,7 @@ class _Search:
                 visited.add(frozenset(model))
                 if not fit.criterion_follows_deviance:
                     candidates = Candidates(largest.with_nuisance_of(current))
-                moves = self._moves(candidates, model)
+                moves = self._moves(candidates, model, lower, upper)
                 models = {move: candidates.fit(terms) for move, terms in moves.items()}
                 table = changes(fit, models, criterion, self.k, None)
                 idle = [move for move in table.index[table["Df"] == 0] if move.startswith("-")]
