@@ -4,12 +4,14 @@ nav:
   - index.md
   - classification.md
   - diagnostics.md
+  - models.md
   - from-r.md
   - formulas.md
   - data.md
   - large-data.md
   - examples.md
   - reference.md
+  - saved-format.md
   - performance.md
   - architecture.md
 plugins:

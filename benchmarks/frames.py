@@ -29,6 +29,15 @@ def simulated(rows, columns, levels=(), as_text=False, seed=1):
     )
 
 
+def with_other_responses(frame):
+    """Overdispersed counts, and five ordered classes."""
+    rng, eta = np.random.default_rng(2), frame.x1 / 2 - frame.x2 / 3
+    return frame.assign(
+        visits=rng.negative_binomial(2, 2 / (2 + np.exp(1 + eta))).astype(float),
+        grade=pd.qcut(eta + rng.logistic(size=len(frame)), 5, list("abcde")),
+    )
+
+
 def predictors(frame):
     return [name for name in frame if name[0] in "xf"]
 
@@ -40,6 +49,7 @@ FRAMES = {
     "10,000 rows": lambda: simulated(10_000, 3),
     "1M x 20": lambda: simulated(1_000_000, 20),
     "100k x 20": lambda: simulated(100_000, 20, [200]),
+    "200k x 12": lambda: with_other_responses(simulated(200_000, 12)),
     "factors": lambda: simulated(1_000_000, 10, [5, 12, 50]),
     "text": lambda: simulated(1_000_000, 10, [5, 12, 50], as_text=True),
     "1,000 levels": lambda: simulated(500_000, 5, [1000, 8]),

@@ -137,6 +137,25 @@ def large():
         yield Work(f"{TITLES[family]}, 50k × 300", "50k x 300", ours, others)
 
 
+def likelihoods():
+    counts, classes = (f"{response} ~ {plus(12)}" for response in ("visits", "grade"))
+    peers_of_counts = {
+        "MASS": f"coef(summary(glm.nb({counts}, d)))",
+        "fixest": f"fixest::coeftable(fixest::fenegbin({counts}, d, vcov = 'iid', nthreads = 2))",
+    }
+    peers_of_classes = {
+        "MASS": f"coef(summary(polr({classes}, d, Hess = TRUE)))",
+        "ordinal": f"coef(summary(ordinal::clm({classes}, data = d)))",
+    }
+    for name, formula, others in [
+        ("glm_nb", counts, peers_of_counts),
+        ("polr", classes, peers_of_classes),
+    ]:
+        ours = Code(f"{name}({formula!r}, d).summary().coefficients.loc['x1'][:2]")
+        in_r = {peer: Code(f"unlist({code}['x1', 1:2])") for peer, code in others.items()}
+        yield Work(f"{name}, 200k × 12", "200k x 12", ours, in_r, 4)
+
+
 def classifiers():
     def first_probabilities(model, new):
         return model.predict_proba(new)[0]
@@ -281,4 +300,4 @@ def cold_start():
     yield Work("cold start to a printed summary", "Default", ours, {"statsmodels": theirs})
 
 
-WORKS = [*small(), *large(), *classifiers(), *inference(), *cold_start()]
+WORKS = [*small(), *large(), *likelihoods(), *classifiers(), *inference(), *cold_start()]

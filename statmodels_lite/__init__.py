@@ -81,7 +81,7 @@ from .numerics.families import (
 )
 from .storage.files import load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ArgumentError",

@@ -16,7 +16,7 @@ D = read_mixed()
 LM, LOGIT, LDA = lm("y ~ x + z + g", D), glm("ok ~ x + z", D), sl.lda("ok ~ x + y", D)
 WEIGHING = {"weights": "w", "offset": "z/9"}
 
-# For each function: its required arguments, and for each optional one, a value that is not its default.
+# For each function: its required arguments, and a value other than the default for each other.
 OPTIONS = {
     sl.lm: (["y ~ x + g", D], WEIGHING),
     sl.glm: (

@@ -49,7 +49,8 @@ class CrossValidation(Printed):
 
     def _parts(self) -> Iterable[Part]:
         scheme = "Leave-one-out" if self.is_leave_one_out else f"{self.k}-fold"
-        yield f"{scheme} cross-validation on {self.n} {'rows' if self.n == len(self.folds) else 'cases'}"
+        counted = "rows" if self.n == len(self.folds) else "cases"
+        yield f"{scheme} cross-validation on {self.n} {counted}"
         yield f"{self.measure}: {self.error:.6g}"
 
 

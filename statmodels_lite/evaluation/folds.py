@@ -13,7 +13,7 @@ MOST_LISTED_CASES = 10_000_000
 
 
 class Folds(NamedTuple):
-    """Pieces of rows. A row is one piece, unless it stands for several cases that were dealt apart."""
+    """Pieces of rows. A row is one piece, unless its several cases were dealt apart."""
 
     row: Ints
     fold: Ints

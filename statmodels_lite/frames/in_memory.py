@@ -11,7 +11,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ..errors import ArgumentError, DataError
+from ..errors import ArgumentError, DataError, listing
 from ..formula.values import Value, take
 from ..numerics import parallel
 from ..numerics.arrays import Ints
@@ -64,8 +64,8 @@ class Frame(HoldsRows):
     def read(self, names: Sequence[str]) -> dict[str, Value]:
         if len(self._positions) < len(self.names):
             counts = Counter(self.names)
-            for name in filter(lambda name: counts[name] > 1, names):
-                raise DataError(f"The data has duplicate columns named {name}. Drop or rename one.")
+            if twice := listing(name for name in names if counts[name] > 1):
+                raise DataError(f"The data has duplicate columns named {twice}. Keep one of each.")
 
         def one(name: str) -> Value:
             return self.ready[name] if name in self.ready else self._read(name)
@@ -145,8 +145,9 @@ def _from_mapping(data: Mapping[Any, Any], keep: bool) -> Frame:
 
     sizes = {str(name): len(column) for name, column in data.items() if not is_scalar(column)}
     size = max(sizes.values(), default=1)
-    for name in filter(lambda name: sizes[name] not in (1, size), sizes):
-        raise DataError(f"{name} has {sizes[name]} values, and other columns have {size}.")
+    for name, own in sizes.items():
+        if own not in (1, size):
+            raise DataError(f"{name} has {own} values, and other columns have {size}.")
 
     def whole(column: Any) -> Any:
         if is_scalar(column) or len(column) != size:

@@ -85,7 +85,7 @@ def _curves(fit: HasWorkingFit, plain: Rows | None) -> Iterator[_Curve]:
 
 
 def _non_linearity(fit: HasWorkingFit, plain: Rows | None) -> Finding:
-    """Do the next two powers of a numeric predictor, or of the linear predictor, improve the fit?"""
+    """Do the next two powers of a numeric predictor, or of the linear one, improve the fit?"""
     curves = list(itertools.islice(_curves(fit, plain), _MOST_CURVES))
     predictor = assumptions.standardised_predictor(fit)
     rows = with_variables_of(fit.rows, plain.design) if plain else fit.rows

@@ -62,7 +62,8 @@ def outlier_test(fit: HasWorkingFit, cutoff: float = 0.05, n_max: int = 10) -> T
     """Bonferroni's test of the largest studentized residuals.
 
     Lists up to `n_max` rows with an adjusted p-value within `cutoff`, or else the most extreme.
-    A `glm` is judged by `rstudent(type="deviance")`. A quasi family has no distribution to judge by.
+    A `glm` is judged by `rstudent(type="deviance")`. A quasi family has no distribution, and
+    is refused.
 
     Examples
     --------

@@ -108,7 +108,7 @@ def likelihood_figures(fit: HasLikelihood) -> dict[str, Any]:
 def augment(fit: HasPredictor, data: Any = None, *, newdata: Any = None) -> Any:
     """The model's columns of the data, with each row's `fitted` value on the link scale, or class.
 
-    For `lm` and `glm`, the training rows also get `resid`, `hat`, `sigma`, `cooksd` and `std_resid`.
+    The training rows of `lm` and `glm` also get `resid`, `hat`, `sigma`, `cooksd` and `std_resid`.
 
     Parameters
     ----------

@@ -29,7 +29,7 @@ class Shared(TypedDict, total=False):
         By factor: "contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS",
         or a matrix with a row for each level.
     na_action
-        "omit" drops incomplete rows, "exclude" also keeps_incomplete per-row results with NaN, and "fail"
+        "omit" drops incomplete rows, "exclude" also pads per-row results with NaN, and "fail"
         refuses them.
     env
         Further values, and Python functions of arrays, that the formula may name.
@@ -145,7 +145,8 @@ class Fit(Model, Printed):
 
         Examples
         --------
-        >>> lm("mpg ~ horsepower", datasets.load("Auto"), subset="year < 78").without_rows([13]).nobs()
+        >>> early = lm("mpg ~ horsepower", datasets.load("Auto"), subset="year < 78")
+        >>> early.without_rows([13]).nobs()
         241
         """
         self.rows.require_memory("without_rows", "Leave rows out by a condition, as subset=.")

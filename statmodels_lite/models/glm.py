@@ -163,8 +163,8 @@ class GeneralizedFit(RegressionFit, WithClasses):
         yield from convergence_troubles(self, self.converged, self.iter, remedy, "Raise maxit.")
         if self.solution.on_boundary:
             yield (
-                f"Some fitted means are at the edge of what {self.family} allows, so the errors and "
-                "tests do not hold.\nUse the family's default link."
+                f"Some fitted means are at the edge of what {self.family} allows, so the errors "
+                "and tests do not hold.\nUse the family's default link."
             )
 
     def overview(self) -> dict[str, Any]:

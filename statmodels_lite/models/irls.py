@@ -116,7 +116,7 @@ def _iterate(
 
 
 def _tolerance(family: Family, control: Control, first_effects: Floats, deviance: float) -> float:
-    """R adds 0.1 to the deviance in its test, which would stop at once on a response in tiny units."""
+    """R adds 0.1 to the deviance in its test, which stops at once on a response in tiny units."""
     rounding = 10 * tolerances.DEVIANCE_ROUNDING * np.vdot(first_effects, first_effects) + 1e-300
     floor = 0.1 if family.fixed_dispersion else min(0.1, 100 * deviance + rounding)
     return control.epsilon * (abs(deviance) + floor)

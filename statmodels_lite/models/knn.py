@@ -289,7 +289,7 @@ def knn(
 def knn_reg(
     formula: str, data: Any, k: Any = 3, *, scale: bool = False, **shared: Unpack[Shared]
 ) -> NeighboursFit:
-    """The mean response of the nearest neighbours, as `FNN::knn.reg`. It takes the arguments of `knn`.
+    """The mean response of the nearest neighbours, as `FNN::knn.reg`. The arguments are `knn`'s.
 
     Examples
     --------

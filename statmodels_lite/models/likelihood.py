@@ -63,7 +63,7 @@ class RowLikelihood:
         return [*self.design.names, *self.extras]
 
     def reported(self, coefficients: Floats) -> Floats:
-        """The parameters that `names` names, as a linear function (first axis) of the plain ones."""
+        """The parameters in `names`, as a linear function (first axis) of the plain ones."""
         return coefficients
 
 

@@ -189,7 +189,7 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
     def case_count(self) -> float:
         if not self._has_whole_weights:
             return self.count
-        return self.rows.fold(lambda block: block.numbers("(weights)") @ block.counted, 0)
+        return self.rows.fold(lambda b: b.numbers("(weights)")[b.weighted(1.0) > 0].sum(), 0)
 
     def _per_case(self, block: Block) -> Any:
         """The weight of one case in each row."""
@@ -261,7 +261,7 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
         return {"edf": self.rank} | likelihood_figures(self)
 
     def summary(self, vcov: Any = None) -> "LikelihoodSummary":
-        """The fit with its errors. `vcov` gives others: a matrix, or a function such as `vcov_hc`."""
+        """The fit with its errors. For others, `vcov` is a matrix or a function like `vcov_hc`."""
         return LikelihoodSummary(self, given_covariance(self, vcov))
 
     def _estimate_parts(self) -> Iterable[Part]:

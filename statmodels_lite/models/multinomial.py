@@ -141,7 +141,7 @@ class MultinomialFit(ClassLikelihoodFit):
         }
 
     def summary(self, vcov: Any = None) -> "MultinomialSummary":
-        """The fit with its errors. `vcov` gives others: a matrix, or a function such as `vcov_hc`."""
+        """The fit with its errors. For others, `vcov` is a matrix or a function like `vcov_hc`."""
         return MultinomialSummary(self, given_covariance(self, vcov))
 
     def _estimate_parts(self) -> Iterable[Part]:

@@ -134,7 +134,7 @@ class NaiveBayesFit(WithPriors):
         return self.classify(newdata) if is_class else self.predict_proba(newdata)
 
     def tidy(self) -> pd.DataFrame:
-        """`tables` as one frame, with a row for each predictor, class and mean, deviation or level."""
+        """`tables` as one frame: a row for each predictor, class and mean, deviation or level."""
         cells = pd.concat({term: table.stack() for term, table in self.tables.items()})
         return cells.rename("estimate").rename_axis(["term", "y_level", "quantity"]).reset_index()
 

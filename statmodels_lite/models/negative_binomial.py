@@ -40,7 +40,7 @@ def _family(link: str, theta: float) -> NegativeBinomial:
 
 
 def _moment_estimate(rows: Rows, family: Family, point: Floats) -> float:
-    """From Poisson means. It is infinite just when the likelihood rises all the way to Poisson's."""
+    """From Poisson means. It is infinite when the likelihood rises all the way to Poisson's."""
 
     def sums(block: Block) -> tuple[float, float]:
         mu = Means(family, point, block).mu

@@ -29,7 +29,8 @@ def convergence_troubles(
             f"For finite ones, {remedy}merge or drop the levels concerned."
         )
     if not converged:
-        yield f"The fit did not converge in {iterations} iterations. {advice * (not infinite)}".strip()
+        message = f"The fit did not converge in {iterations} iterations."
+        yield f"{message} {advice}" if advice and not infinite else message
 
 
 def coding_notes(fit: Model) -> list[str]:

@@ -238,7 +238,7 @@ class OrdinalFit(ClassLikelihoodFit):
         yield from super().warnings()
 
     def summary(self, vcov: Any = None) -> "OrdinalSummary":
-        """The fit with its errors. `vcov` gives others: a matrix, or a function such as `vcov_hc`."""
+        """The fit with its errors. For others, `vcov` is a matrix or a function like `vcov_hc`."""
         return OrdinalSummary(self, given_covariance(self, vcov))
 
     def _call_options(self) -> list[str]:

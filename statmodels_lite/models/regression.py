@@ -155,7 +155,7 @@ class RegressionFit(WithWorkingFit):
         )
 
     def submodel(self, terms: Sequence[int]) -> Submodel:
-        """Of a linear model. Its factor has the cross-products of the rows, and stands in for them."""
+        """Of a linear model. Its factor has the rows' cross-products, and stands in for them."""
         columns = self.design.columns_of(terms)
         if len(columns) == self.design.width:
             return self.whole

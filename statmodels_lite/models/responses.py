@@ -34,8 +34,8 @@ def with_response_for(family: Family, rows: Rows) -> Rows:
     if not isinstance(response, Categories):
         if len(response.names) > (2 if family.takes_trials else 1):
             raise DataError(
-                f"The response {label} has {len(response.names)} columns. A binomial glm takes two, "
-                "as cbind(successes, failures), and multinom more. Or fit a model to each."
+                f"The response {label} has {len(response.names)} columns. A binomial glm takes "
+                "two, as cbind(successes, failures), and multinom more. Or fit a model to each."
             )
         if not _RESPONSE_UNITS[0] < max(response.units) < _RESPONSE_UNITS[1]:
             raise DataError(f"The squares of {label} are out of range. Change its units.")

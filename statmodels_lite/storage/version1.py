@@ -1,6 +1,6 @@
 """The migration from format version 1, which was a dump of the classes of its time.
 
-Some functions have changed their meaning since, so each expression is rewritten to mean what it did.
+Some functions mean something else in version 2, so each expression is rewritten to mean the same.
 """
 
 import math

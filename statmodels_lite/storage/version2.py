@@ -1,6 +1,6 @@
 """The schema of format version 2, which docs/saved-format.md describes.
 
-Every key is spelled out here or in a model's `state`, so that no renaming in the code changes a file.
+Every key is spelled out here or in a model's `state`, so renaming in the code changes no file.
 """
 
 from collections.abc import Mapping
