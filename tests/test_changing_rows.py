@@ -167,3 +167,17 @@ def test_a_function_of_each_row_is_accepted(d):
     }
     fit = lm("y ~ f(gap, c(4, 5))", d, env=env, subset="top(k) > 0")
     close(fit.predict(d).dropna()[fit.fitted().index], fit.fitted())
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v: np.where(np.isnan(v), np.nanmean(v), v),
+        lambda v: np.where(pd.Series(v > 0).groupby(v > 0).transform("size") < 5, 0, np.abs(v)),
+    ],
+)
+def test_a_function_that_imputes_or_lumps_is_refused(function, rng):
+    frame = pd.DataFrame(rng.normal(size=(1_000, 2)), columns=["x", "y"])
+    frame.loc[[1, 3], "x"] = np.nan
+    with pytest.raises(FormulaError, match="other rows"):
+        lm("y ~ f(x)", frame, env={"f": function})

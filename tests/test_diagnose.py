@@ -79,3 +79,10 @@ def test_the_textbooks_faults_are_found():
     assert auto.loc["non-linearity", "concerns"] == ("horsepower",)
     credit = diagnose(lm("Balance ~ Age + Rating + Limit", datasets.load("Credit")))
     assert credit.loc["collinearity", "concerns"] == ("Rating", "Limit")
+
+
+@pytest.mark.parametrize("terms", ["x:g", "x + x:g", "poly(x, z, degree = 1)", "cbind(x, z)"])
+def test_the_remedy_for_a_curve_contains_the_model(terms, d):
+    fit = lm(f"I(x^2 * as.numeric(g)^0.2 + z/9) ~ {terms}", d)
+    remedy = fit.diagnose().loc["non-linearity", "remedy"]
+    assert eval(remedy, {"fit": fit, "update": type(fit).update}).deviance() < fit.deviance()

@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import stats
 
 import statmodels_lite as sl
 from statmodels_lite.engine import factor, layout, prepare, rows
@@ -219,3 +220,45 @@ def test_weights_count_in_plain_vectors():
         lambda f, **k: sl.confusion_matrix(f.x > 4, f.ok == "yes", **k).table,
     ):
         close(ask(table, weights=table.n), ask(long))
+
+
+def test_add1_of_glm_nb_holds_theta(d):
+    fit = sl.glm_nb("I(count * k) ~ g", d)
+    held = sl.glm(fit.formula, d, sl.negative_binomial(fit.theta))
+    close(*(each.add1("~ . + x + k")["Deviance"] for each in (fit, held)), 1e-6)
+
+
+@pytest.mark.parametrize("start", [None, 0.5, 1e9])
+def test_glm_nb_finds_the_higher_of_two_peaks(start):
+    y, g = (
+        np.array([0, 0, 0, 0, 1, 2, 9, 15, 30, 0, 0, 1, 0, 22, 3, 1000, 1010]),
+        [0] * 15 + [1] * 2,
+    )
+    mu, thetas = pd.Series(y).groupby(g).transform("mean").to_numpy(), np.geomspace(0.1, 1e5, 9_999)
+    heights = stats.nbinom.logpmf(y[:, None], thetas, thetas / (thetas + mu[:, None])).sum(axis=0)
+    fit = sl.glm_nb("y ~ g", {"y": y, "g": g}, init_theta=start)
+    close([fit.theta, fit.log_lik()], [thetas[heights.argmax()], heights.max()], 1e-3)
+
+
+@pytest.mark.parametrize(("variance", "other"), [("mu", "constant"), ("mu^2", "mu")])
+def test_a_quasi_fit_to_one_factor_gives_the_group_means(variance, other):
+    seats = sl.datasets.load("Carseats")
+    fit = sl.glm("Advertising ~ US", seats, sl.quasi("log", variance))
+    close(fit.fitted(), seats.groupby("US", observed=True).Advertising.transform("mean"), 1e-5)
+    with pytest.raises(sl.ModelError, match="one family"):
+        sl.anova(fit, sl.glm("Advertising ~ US + Age", seats, sl.quasi("log", other)))
+
+
+def test_the_scale_of_sampling_weights_changes_no_robust_test(d):
+    fits = (sl.polr("size ~ x", d, weights=weights) for weights in ("y", "y / sum(y)"))
+    close(*(fit.coeftest(sl.vcov_hc).table for fit in fits), 1e-6)
+    close(*(sl.roc(d.ok, d.x, weights=w).auc_ci() for w in (None, np.full(len(d), 0.01))))
+
+
+def test_a_frequency_table_has_the_outliers_of_the_long_data(rng):
+    long = pd.DataFrame({"x": rng.integers(0, 5, 1_000)})
+    long["y"] = rng.random(1_000) < 1 / (1 + np.exp(1 - 0.3 * long.x))
+    table = long.value_counts().reset_index(name="n")
+    short = sl.glm("y ~ x", table, "binomial", weights="n")
+    assert short.diagnose().flagged == []
+    close(*(f.outlier_test()["rstudent"] for f in (short, sl.glm("y ~ x", long, "binomial"))), 1e-5)

@@ -218,3 +218,15 @@ def test_zones_in_labels_and_in_new_data():
         lm("y ~ day", DATED).predict({"day": DATED.time})
     ends = [datetime.date(9999, 12, 31), datetime.date(2020, 1, 1)] * 45
     assert lm("y ~ factor(t)", DATED.assign(t=ends)).coef().index[1] == "factor(t)9999-12-31"
+
+
+def test_text_for_a_gap_is_never_a_class_unless_it_is_left_out(d):
+    frame = d.assign(g=d.g.replace("c", "NA"))
+    with pytest.raises(DataError, match="null_values"):
+        sl.roc(pl.from_pandas(frame)["g"], d.x.to_numpy(), positive="b")
+    close(lm("y ~ g", frame, subset="g != 'NA'").coef(), lm("y ~ g", d[d.g != "c"]).coef())
+
+
+def test_dates_as_text_are_not_compared_by_their_letters(d):
+    with pytest.raises(DataError, match="date as text"):
+        lm("y ~ x", d.assign(day=d.k.map("0{}/01/2020".format)), subset="day >= '01/01/2021'")

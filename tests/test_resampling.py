@@ -105,3 +105,9 @@ def test_boot_leaves_out_and_counts_resamples_that_lack_a_level():
     assert result.t["gc"].isna().equals(lacking.rename("gc"))
     assert result.left_out.tolist() == [lacking.sum()] * 3
     close(result.table["std. error"], result.t[~lacking].std())
+
+
+def test_boot_never_mixes_units_of_time(d):
+    frame = d.assign(wait=pd.to_timedelta(d.k.where(d.index > 0, 0.5), "h"))
+    with pytest.raises(sl.ModelError, match="unit of time"):
+        sl.boot(frame, lambda data, rows: lm("y ~ wait", data.iloc[rows]).coef(), 20, seed=1)

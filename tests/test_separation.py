@@ -184,3 +184,11 @@ def test_polr_needs_an_order(d):
         sl.polr("g ~ x", d)
     with pytest.warns(ModelWarning, match="alphabetical"):
         sl.polr("ordered(g) ~ x", d)
+
+
+@pytest.mark.parametrize("method", ["logistic", "probit", "loglog", "cloglog", "cauchit"])
+@pytest.mark.parametrize("end", ["S", "XL"])
+def test_polr_names_separation_in_either_tail(method, end, d):
+    with pytest.warns(ModelWarning, match="separated"):
+        fit = sl.polr("size ~ x + rare", d.assign(rare=(d["size"] == end) & (d.k < 4)), method)
+    assert fit.separation == ("rareTRUE",)

@@ -128,6 +128,8 @@ def test_a_failed_save_leaves_the_old_file(d, tmp_path, monkeypatch):
         "substr(email, 1, 1)",
         "as.numeric(substr(email, 1, 1))",
         "I(email == 'b0@example.org') + x",
+        "as.numeric(email == 'b0@example.org') + x",
+        "I(substr(as.factor(email), 1, 1) %in% 'b')",
         "team",
         "factor(team)",
         "relevel(team, 'b') * x",

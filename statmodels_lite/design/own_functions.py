@@ -1,13 +1,13 @@
 """Python functions that a formula calls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..errors import FormulaError
-from ..formula.values import Factor, Matrix, Value, length, numbers, take, texts
+from ..formula.values import Factor, Matrix, Value, is_missing, length, numbers, take, texts
 from ..frames.columns import read_column
 from ..numerics.arrays import Ints
 
@@ -33,7 +33,8 @@ class OwnFunction:
             return read_column(self.name, self.function(*map(plain, arguments), **named))
 
         result = on_rows(None)
-        if self.is_checked and size > 1 and not _is_row_wise(on_rows, result, size):
+        columns = [value for value in (*arguments, *keywords.values()) if length(value) == size]
+        if self.is_checked and size > 1 and not _is_row_wise(on_rows, result, columns, size):
             raise FormulaError(
                 f"{self.name} gives a row another value when it sees other rows beside it, so "
                 "predictions would be wrong. Write it with scale, mean, sd and their kin, which "
@@ -55,16 +56,27 @@ def _table(value: Value) -> Any:
     return np.array(value.columns if isinstance(value, Matrix) else [numbers(value)], dtype=float)
 
 
-def _is_row_wise(on_rows: Callable[[Ints], Value], result: Value, size: int) -> bool:
-    """Call it again on some rows with low results and, apart, on some with high ones."""
+def _unusual_rows(column: Value) -> Iterator[int]:
+    """A gap, and the extremes, which are what imputing, lumping and clipping treat apart."""
+    yield int(is_missing(column).argmax())
+    if not isinstance(column, Matrix):
+        values = column.codes if isinstance(column, Factor) else np.nan_to_num(numbers(column))
+        yield from (int(values.argmin()), int(values.argmax()))
+
+
+def _is_row_wise(
+    on_rows: Callable[[Ints], Value], result: Value, columns: list[Value], size: int
+) -> bool:
+    """Call it again on some rows with low results, on some with high ones, and on lone rows."""
     if length(result) != size:
         return False
     sample = np.arange(0, size, 1 + size // _ROWS_TESTED)[::-1]
     ranked = sample[np.argsort(_table(take(result, sample))[0], kind="stable")]
-    for rows in np.array_split(ranked, 2):
+    lone = {row for column in columns for row in _unusual_rows(column)} | {ranked[0], ranked[-1]}
+    for rows in [*np.array_split(ranked, 2), *(np.array([row, row]) for row in lone)]:
         try:
             again = _table(on_rows(rows))
-        except (ValueError, IndexError):  # It needed the other rows.
+        except (ValueError, IndexError, RuntimeWarning):  # It needed the other rows.
             return False
         before = _table(take(result, rows))
         if again.shape != before.shape or again.dtype.kind != before.dtype.kind:

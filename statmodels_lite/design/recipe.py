@@ -188,7 +188,8 @@ def learn(
     for name in typed:
         column_type, rows = (found or {}).get(name, (NUMBERS, 0))
         if column_type.is_text and name in modelled:
-            check_text(backticked(name), column_type.levels, rows, table.reader)
+            in_subset = _texts_beside(name, [n for k, n in expressions.items() if k == "(subset)"])
+            check_text(backticked(name), column_type.levels, rows, table.reader, in_subset)
         elif column_type.is_text:
             handled = _texts_beside(name, expressions.values())
             warn_of_missing_as_text(name, set(column_type.levels) - handled, table.reader)

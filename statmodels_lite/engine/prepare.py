@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from ..design import time_units
 from ..design.chunks import Chunk, make_chunk
 from ..design.frozen import Categories, Design, check_width, code_terms
 from ..design.inspection import Inspection, inspect_rows, report
@@ -89,10 +90,10 @@ def prepare(request: Request, classes: bool = False, needs_response: bool = True
     )
 
     def look(part: Frame, columns: dict[str, Value], is_sketch: bool) -> tuple[Chunk, Inspection]:
-        time_units: dict[str, int | None] = {}
-        values = checking.evaluate(columns, part.size, time_units, is_sketch)
+        units: dict[str, int | None] = {}
+        values = checking.evaluate(columns, part.size, units, is_sketch)
         chunk = make_chunk(part, values, chosen)
-        return chunk, inspect_rows(chunk, values, columns, recipe, wanted, time_units)
+        return chunk, inspect_rows(chunk, values, columns, recipe, wanted, units)
 
     def look_at_partition(part: Frame) -> tuple[Inspection, list[int]]:
         columns = recipe.read(part)
@@ -112,6 +113,7 @@ def prepare(request: Request, classes: bool = False, needs_response: bool = True
     for label, variable in variables.items():
         if label in numeric and not _is_one_number(variable):
             raise DataError(f"The {label.strip('()')} must be one column of numbers.")
+    time_units.check(variables)
     terms = code_terms(formula, variables, request.contrasts)
     for label, variable in variables.items():
         if isinstance(variable, Categories):

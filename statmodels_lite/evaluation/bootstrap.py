@@ -9,7 +9,8 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, FitError, check_number, warn
+from ..design import time_units
+from ..errors import ArgumentError, DataError, FitError, check_number, warn
 from ..frames.in_memory import in_memory
 from ..numerics.arrays import Ints
 from ..numerics.progress import progress_bar
@@ -47,6 +48,8 @@ class Bootstrap(Printed):
 def _flattened(value: Any) -> pd.Series:
     """As in R, a matrix is read down its columns."""
     if isinstance(value, pd.DataFrame):
+        if texts := [name for name, kind in value.dtypes.items() if kind.kind not in "biuf"]:
+            raise ArgumentError(f"The statistic must be numbers, and its {texts[0]} is not.")
         labels = [f"{row}:{column}" for column in value.columns for row in value.index]
         return pd.Series(value.to_numpy(dtype=float).ravel("F"), labels)
     if isinstance(value, pd.Series | Mapping):
@@ -62,6 +65,7 @@ def _with_size(data: Any) -> tuple[Any, int]:
     return data, in_memory(data, keep=False).size if isinstance(data, Mapping) else len(data)
 
 
+@time_units.held_alike()
 def boot(
     data: Any, statistic: Callable[[Any, Ints], Any], r: int, seed: int | RRandom | None = None
 ) -> Bootstrap:

@@ -14,6 +14,7 @@ from ..formula.limits import MAX_CLASSES
 from ..formula.values import Factor, Value, as_labels, length, numbers
 from ..frames.column_types import ColumnType, joined_levels
 from ..frames.columns import read_column
+from ..frames.misread import check_vector
 from ..numerics.arrays import Array, Floats
 from ..report.document import Grid, Part
 from ..report.results import Table
@@ -120,10 +121,12 @@ def paired(weights: Any, **vectors: Any) -> tuple[Value, Value, Floats]:
     if len({length(value) for value in values.values()}) > 1:
         sizes = (f"{name} has {length(value)} values" for name, value in values.items())
         raise DataError(f"{listing(sizes)}, and they must be as many.")
+    for name, value in values.items():
+        check_vector(name, value, given[name])
     one, other, *rest = values.values()
     counts = numbers(rest[0]) if rest else np.ones(length(one))
-    if not (counts >= 0).all():
-        raise DataError("The weights must not be negative or missing.")
+    if not ((counts >= 0) & (counts < np.inf)).all():
+        raise DataError("The weights must not be negative, infinite or missing.")
     return one, other, counts
 
 

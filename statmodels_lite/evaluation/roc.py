@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import DataError, check_level, choose, quoted, warn
 from ..formula.values import Factor, numbers
-from ..numerics.arrays import EPSILON, Floats
+from ..numerics.arrays import EPSILON, Floats, is_whole
 from ..numerics.distributions import critical_value
 from ..numerics.lazy import lazy
 from ..plots.curves import plot_error_rates, plot_roc
@@ -37,6 +37,7 @@ class Roc(Printed):
     scores: Floats  # distinct, rising
     negatives: Floats  # the count at each score
     positives: Floats
+    sizes: tuple[float, ...]  # how many cases the negatives, and the positives, are worth
     sign: int = 1  # -1 where low scores mark the second class, and `scores` are negated
 
     @classmethod
@@ -51,10 +52,10 @@ class Roc(Printed):
         ranked = sign * scores[order]
         starts = np.flatnonzero(np.concatenate([[True], ranked[1:] != ranked[:-1]]))
         ordered = (count[order].astype(float) for count in counts)
-        sums = (
+        negatives, positives = (
             ordered if len(starts) == len(order) else (np.add.reduceat(c, starts) for c in ordered)
         )
-        return cls(classes, ranked[starts], *sums, sign=sign)  # type: ignore[misc]
+        return cls(classes, ranked[starts], negatives, positives, _sizes(counts), sign)
 
     @staticmethod
     def _share_below(counts: Floats) -> Floats:
@@ -70,11 +71,14 @@ class Roc(Printed):
         """DeLong's confidence interval for the area."""
         check_level(level)
         sides = (
-            (self.positives, self._share_below(self.negatives)),
             (self.negatives, 1 - self._share_below(self.positives)),
+            (self.positives, self._share_below(self.negatives)),
         )
         with np.errstate(all="ignore"):
-            variance = sum(n @ (x - self.auc) ** 2 / (n.sum() * (n.sum() - 1)) for n, x in sides)
+            variance = sum(
+                n @ (x - self.auc) ** 2 / (n.sum() * (size - 1))
+                for (n, x), size in zip(sides, self.sizes)
+            )
         margin = critical_value(level, np.inf) * np.sqrt(variance)
         lower, upper = np.clip([self.auc - margin, self.auc + margin], 0, 1).tolist()
         return lower, upper
@@ -124,12 +128,19 @@ class Roc(Printed):
     def _parts(self) -> Iterable[Part]:
         (first, second), (lower, upper) = self.classes, self.auc_ci()
         cases, controls = self.positives.sum(), self.negatives.sum()
-        yield f'ROC curve of {cases:.0f} "{second}" against {controls:.0f} "{first}"'
+        yield f'ROC curve of {cases:.10g} "{second}" against {controls:.10g} "{first}"'
         yield f"Area under the curve: {self.auc:.4f}"
         yield f"95% CI: {lower:.4f}-{upper:.4f} (DeLong)"
 
     plot = plot_roc
     plot_error_rates = plot_error_rates
+
+
+def _sizes(counts: Any) -> tuple[float, ...]:
+    """Weights that are not whole cannot count cases, and are worth Kish's effective size."""
+    if all(is_whole(count).all() for count in counts):
+        return tuple(count.sum() for count in counts)
+    return tuple(count.sum() ** 2 / (count @ count) for count in counts)
 
 
 def against_the_rest(classes: Sequence[str], event: int) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """R's operators inside a variable, with its rules for missing values."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ from .values import (
     Value,
     as_labels,
     english_order,
+    is_date_text,
     is_missing,
     length,
     numbers,
@@ -113,6 +115,9 @@ def sequence(rows: int, start: float, stop: float, step: float | None = None) ->
     return start + step * np.arange(steps + 1)
 
 
+_SORTS_AS_DATE = re.compile(r"\d{4}\D\d\d\D\d\d")
+
+
 def _comparable(left: Value, right: Value, needs_order: bool) -> tuple[Floats, Floats]:
     """Numbers that compare as the two values do."""
     if isinstance(left, Temporal) or isinstance(right, Temporal):
@@ -131,6 +136,8 @@ def _comparable(left: Value, right: Value, needs_order: bool) -> tuple[Floats, F
     elif needs_order:
         if not all(factor.is_text for factor in factors):
             raise DataError("the levels have no order. Give them one with ordered(x, levels).")
+        if odd := [s for s in levels if is_date_text(s) and not _SORTS_AS_DATE.match(s)]:
+            raise DataError(f'"{odd[0]}" is a date as text, which sorts wrongly. Convert it first.')
         levels.sort(key=english_order)
     x, y = (side.with_levels(levels).look_up(np.arange(len(levels)), np.nan) for side in sides)
     return x, y

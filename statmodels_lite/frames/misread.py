@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import DataError, listing, quoted, suggestion, warn
 from ..formula.syntax import backticked
-from ..formula.values import is_date_text, is_dressed_number, read_number
+from ..formula.values import Factor, Value, is_date_text, is_dressed_number, read_number
 from .in_memory import Frame
 from .partitions import Partitions
 
@@ -64,8 +64,13 @@ _REMEDIES = {
 }
 
 
-def check_text(name: str, levels: Sequence[str], rows: int, reader: str) -> None:
-    """Refuse plain text that is really numbers, dates, gaps or a name for each row."""
+def check_text(
+    name: str, levels: Sequence[str], rows: int, reader: str, handled: Collection[str] = ()
+) -> None:
+    """Refuse plain text that is really numbers, dates, gaps or a name for each row.
+
+    The analyst knows of the labels in `handled`.
+    """
     remedies = _REMEDIES[reader]
     meant = f"If each value is meant as a level, write factor({name}) or use a category dtype."
     gaps = [level for level in levels if _is_gap(level)]
@@ -94,7 +99,7 @@ def check_text(name: str, levels: Sequence[str], rows: int, reader: str) -> None
             )
     if doubt and is_many:
         raise DataError(f"{doubt} {meant}")
-    if problem := _missing_as_level(name, levels, remedies):
+    if problem := _missing_as_level(name, [s for s in levels if s not in handled], remedies):
         raise DataError(f"{problem} {meant}")
     if len(levels) > max(_FEW_LABELS, 0.9 * rows):
         raise DataError(
@@ -148,6 +153,14 @@ def _missing_as_level(name: str, levels: Collection[str], remedies: _Remedies) -
         f"{name} holds the text {quoted(gaps)}, which would be a level. If it marks missing "
         f"values, read the file with {remedies.missing.format(quoted(gaps))}."
     )
+
+
+def check_vector(name: str, value: Value, given: object) -> None:
+    """Refuse text for missing values in a vector of classes."""
+    reader = "polars" if type(given).__module__.startswith("polars") else "pandas"
+    texts = value.levels if isinstance(value, Factor) and value.is_text else ()
+    if problem := _missing_as_level(name, texts, _REMEDIES[reader]):
+        raise DataError(f"{problem} If it is meant, use a category dtype.")
 
 
 def warn_of_missing_as_text(name: str, levels: Collection[str], reader: str) -> None:

@@ -280,6 +280,13 @@ class HasWorkingFit(HasLikelihood, HasScores, HasPredictor):
 
     family: Family
 
+    @lazy
+    def is_frequency_table(self) -> bool:
+        """Whether each row is one outcome that its weight repeats, and so no share of trials."""
+        if not (self.family.takes_trials and self.weights_count_cases):
+            return False
+        return not self.rows.fold(lambda block: np.count_nonzero(block.y % 1), 0)
+
     @property
     def point(self) -> Floats:
         raise NotImplementedError

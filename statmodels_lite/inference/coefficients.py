@@ -12,7 +12,7 @@ from ..numerics.arrays import Floats, row_norms
 from ..numerics.digits import format_numbers
 from ..numerics.distributions import critical_value, two_sided_p
 from ..report.results import CoefficientTable, Table
-from .capabilities import HasCoefficients
+from .capabilities import HasCoefficients, HasScores
 
 _HEADERS = {
     symbol: pd.Index(["Estimate", "Std. Error", f"{symbol} value", f"Pr(>|{symbol}|)"])
@@ -99,7 +99,12 @@ def without_aliased(fit: HasCoefficients, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def coeftest_df(fit: HasCoefficients) -> float:
-    return fit.df if fit.conventions.coeftest_uses_t else np.inf
+    if not fit.conventions.coeftest_uses_t:
+        return np.inf
+    # The sum of sampling weights, from which `df` counts, says nothing of the sample's size.
+    if isinstance(fit, HasScores) and fit.sample_size != fit.count and not fit.rows.is_loaded:
+        return fit.case_count() - fit.rank
+    return fit.df
 
 
 def coeftest(

@@ -120,6 +120,8 @@ def _non_linearity(fit: HasWorkingFit, plain: Rows | None) -> Finding:
 def _correlated_errors(fit: HasWorkingFit) -> Finding:
     if not fit.rows.is_in_memory:
         return Finding(False, "not checked, because partitions are read apart")
+    if fit.is_frequency_table:
+        return Finding(False, "not checked, because a frequency table has no order")
     residuals = fit.rows.gather(lambda block: fit.working(block).pearson)[0]
     residuals /= np.abs(residuals).max()
     products = residuals[1:] * residuals[:-1]
@@ -255,6 +257,8 @@ def _separation(fit: HasWorkingFit) -> Finding:
 
 def _pearson_ratio(fit: HasWorkingFit) -> tuple[float, float]:
     """Pearson's statistic per degree of freedom, and its variance, which small counts raise."""
+    if fit.is_frequency_table:
+        return np.nan, np.nan
 
     def sums(block: Block) -> Floats:
         working, weights = fit.working(block), block.weighted(np.ones(block.size))

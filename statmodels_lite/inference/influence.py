@@ -20,9 +20,11 @@ from .capabilities import HasWorkingFit
 class Deletion:
     """The effect of leaving out each row of a block. Exact for `lm`, one step for `glm`."""
 
-    def __init__(self, fit: HasWorkingFit, block: Block, dispersion: float = np.nan) -> None:
+    def __init__(
+        self, fit: HasWorkingFit, block: Block, dispersion: float = np.nan, by_case: bool = False
+    ) -> None:
         self.fit, self.block, self.working = fit, block, fit.working(block)
-        self.dispersion = dispersion
+        self.dispersion, self.by_case = dispersion, by_case
         self.hat = fit.factor.unscaled_variance(block) * self.working.root**2
         self.slack = 1 - self.hat
         if self.hat.max() > tolerances.FULL_LEVERAGE:
@@ -59,12 +61,19 @@ class Deletion:
         return self._deviance / np.sqrt(self.dispersion * self.slack)
 
     def deviance_rstudent(self) -> Floats:
-        """Williams' (1987) likelihood residual: about the root of the fall in deviance."""
+        """Williams' (1987) likelihood residual: about the root of the fall in deviance.
+
+        In a frequency table it is that of one case, since the whole row's grows with its count.
+        """
         fit = self.fit
         if fit.family.name == "gaussian":
             return self.rstudent()
         squares = self._deviance**2
         fall = squares + self.hat * self.working.pearson**2 / self.slack
+        if self.by_case:
+            cases = self.block.weighted(1.0)
+            hat = self.hat / np.maximum(cases, 1)
+            fall = (squares + hat * self.working.pearson**2 / (1 - hat)) / cases
         if not fit.fixed_dispersion:
             rest = np.maximum(fit.residual_deviance - squares / self.slack, 0)
             fall /= rest / (fit.df - 1) if fit.df > 1 else np.nan
@@ -86,8 +95,8 @@ class Deletion:
 
 def deleting(fit: HasWorkingFit, measure: Callable[[Deletion], Any]) -> Callable[[Block], Any]:
     """A measure as a function of blocks. The dispersion needs its own pass, which comes first."""
-    dispersion = fit.dispersion
-    return lambda block: measure(Deletion(fit, block, dispersion))
+    dispersion, by_case = fit.dispersion, fit.is_frequency_table and fit.fixed_dispersion
+    return lambda block: measure(Deletion(fit, block, dispersion, by_case))
 
 
 def by_deletion(

@@ -45,8 +45,15 @@ def _update(change: str) -> str:
 def curve(fit: HasWorkingFit, base: Expression, replaced: Sequence[str], degree: int) -> str:
     """Put one polynomial in place of some variables, in every term that has any."""
     formula = fit.design.formula
-    polynomial = f"poly({deparse(base, exact=True)}, {degree})"
+    text = deparse(base, exact=True)
     old = [term for term in formula.terms if not set(term).isdisjoint(replaced)]
+    if not old:
+        power = text if isinstance(base, Name) else f"({text})"
+        return _update(f"~ . + I({power}^2) + I({power}^3)")
+    # Centring x would move the origin of x:g, unless g has a term of its own.
+    margins = {frozenset(term).difference(replaced) for term in old}
+    present = {*map(frozenset, formula.terms), *[frozenset[str]()] * formula.intercept}
+    polynomial = f"poly({text}, {degree}{'' if margins <= present else ', raw = TRUE'})"
     others = (tuple(label for label in term if label not in replaced) for term in old)
     new = [f"{polynomial}:{formula.spell_terms([rest])}" if rest else polynomial for rest in others]
     removed = "".join(f" - {formula.spell_terms([term])}" for term in old)

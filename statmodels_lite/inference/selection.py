@@ -78,9 +78,8 @@ class Candidates:
             order = sorted(model)
             if recoded and self._codes_differ(order):
                 terms = [self.terms[t] for t in order]
-                self.known[key] = on_same_rows(
-                    self.largest, self.largest.design.formula, terms
-                ).whole
+                refitted = on_same_rows(self.largest, self.largest.design.formula, terms)
+                self.known[key] = refitted.with_nuisance_of(self.largest).whole
             else:
                 self.known[key] = self.largest.submodel(order)
         return self.known[key]
@@ -207,7 +206,7 @@ def add1(fit: HasLikelihood, scope: Any, test: str | None = None, k: float = 2) 
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     test, upper = chosen_test(test, None), read_scope(fit, scope)
-    candidates = Candidates(enlarged(fit, upper))
+    candidates = Candidates(enlarged(fit, upper).with_nuisance_of(fit))
     model = candidates.positions(fit.design.formula.terms)
     if not (tried := candidates.addable(model, candidates.positions(upper.terms))):
         raise FormulaError("The scope has no term to add to the model.")

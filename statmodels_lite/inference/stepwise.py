@@ -90,7 +90,7 @@ class _Search:
         largest = fit if self.direction == "backward" else enlarged(fit, upper)
         candidates, formula = Candidates(largest), largest.design.formula
         model = candidates.positions(fit.design.formula.terms)
-        path = [Move("", fit.df, fit.whole.deviance, criterion)]
+        path = [Move("", fit.sample_size - fit.rank, fit.whole.deviance, criterion)]
         current, visited = fit, set[frozenset[int]]()
 
         def refitted(terms: list[int]) -> Fit:
@@ -120,7 +120,7 @@ class _Search:
                         model = moves[move]
                         break
                 model, criterion = moves[move], lowered
-                path.append(Move(move, fit.df_total - reached.rank, reached.deviance, criterion))
+                path.append(Move(move, fit.sample_size - reached.rank, reached.deviance, criterion))
                 bar.update()
         columns = tuple(largest.design.recipe.types)
         return replace(refitted(model), selection=Selection(path, fit, self, columns))

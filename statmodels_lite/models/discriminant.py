@@ -68,11 +68,13 @@ class DiscriminantFit(NormalClasses, WithPriors):
         options["method"] = choose("method", options["method"], ("moment", "mle"))
         rows = with_dense_columns(prepare(request, classes=True))
         classes, width = check_classes(rows.design), rows.design.width - 1
-        moments = Moments.of(rows)
-        if cls.is_pooled and rows.size - len(classes) < width:
+        # Each class of qda has a matrix of its own, so a hopeless fit could exhaust the memory.
+        is_hopeless = not cls.is_pooled and len(classes) * width > 10 * rows.size
+        if is_hopeless or (cls.is_pooled and rows.size - len(classes) < width):
             raise DataError(
                 f"{rows.size} rows in {len(classes)} classes are too few for {width} columns."
             )
+        moments = Moments.of(rows)
         for label, count in zip(classes, moments.counts):
             if count <= width and not cls.is_pooled:
                 raise DataError(

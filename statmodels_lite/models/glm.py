@@ -118,7 +118,7 @@ class GeneralizedFit(RegressionFit, WithClasses):
                 f"Some means are at the edge of what {self.family} allows, so there is no profile."
             )
         rows, aliased = self.rows.for_many_passes(), self.factor.aliased
-        objective = partial(quadratic, rows, self.family, aliased)
+        objective = partial(quadratic, rows, self.family.minimised, aliased)
         if self._is_penalised:
             objective = partial(firth.penalised, rows, aliased)
         return Profile(objective, self.point, rows.coefficients(np.eye(self.design.width)))

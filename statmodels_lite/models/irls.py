@@ -118,13 +118,18 @@ def _iterate(
 def _tolerance(family: Family, control: Control, first_effects: Floats, deviance: float) -> float:
     """R adds 0.1 to the deviance in its test, which stops at once on a response in tiny units."""
     rounding = 10 * tolerances.DEVIANCE_ROUNDING * np.vdot(first_effects, first_effects) + 1e-300
-    floor = 0.1 if family.fixed_dispersion else min(0.1, 100 * deviance + rounding)
+    floor = 0.1 if family.fixed_dispersion else min(0.1, 100 * abs(deviance) + rounding)
     return control.epsilon * (abs(deviance) + floor)
 
 
 @np.errstate(all="ignore")
 def irls(rows: Rows, family: Family, control: Control, start: Floats | None = None) -> Solution:
     rows = rows.for_many_passes()
+    if family.minimised is not family:
+        exact = irls(rows, family.minimised, control, start)
+        return replace(
+            exact, deviance=rows.fold(lambda b: Means(family, exact.point, b).deviance())
+        )
     found = _iterate(rows, family, control, start, descends=False)
     is_unfinished = found is not None and not (found.converged or found.separation.infinite)
     if found is None or (is_unfinished and control.maxit == Control.maxit):

@@ -24,6 +24,7 @@ from ..numerics.newton import Quadratic
 
 _USUAL_STEPS, _MOST_STEPS = 10, 200
 _PILOT_ROWS = 40_000
+_FLAT = 1e4  # a whitened variance that is worth a search for separation
 
 
 class Derivatives(NamedTuple):
@@ -60,7 +61,8 @@ class RowLikelihood:
 
     @property
     def names(self) -> list[str]:
-        return [*self.design.names, *self.extras]
+        prefixes = [f"{i + 1}:" for i in range(self.equations)] if self.equations > 1 else [""]
+        return [*(prefix + name for prefix in prefixes for name in self.design.names), *self.extras]
 
     def reported(self, coefficients: Floats) -> Floats:
         """The parameters in `names`, as a linear function (first axis) of the plain ones."""
@@ -87,6 +89,7 @@ def to_coefficients(likelihood: RowLikelihood, parameters: Parameters) -> Floats
     return likelihood.reported(parameters.coefficients(parameters.point(np.eye(parameters.size))))
 
 
+@np.errstate(all="ignore")
 def quadratic_at(
     rows: Rows, likelihood: RowLikelihood, parameters: Parameters, predictors: Any
 ) -> Quadratic | None:
@@ -166,13 +169,12 @@ def maximise(
         raise FitError(
             "The likelihood is zero at the start. Look for an extreme offset or response."
         )
-    point, separation = parameters.point(best.point + best.step), NO_SEPARATION
-    sides = likelihood.sides() if finds_separation and best.iterations > _USUAL_STEPS else None
-    if (
-        sides
-        and (free := free_directions(rows, parameters, sides, point, parameters.point(best.step)))
-        is not None
-    ):
+    point = parameters.point(best.point + best.step if best.converged else best.point)
+    triangle, separation = best.local.triangle, NO_SEPARATION
+    is_flat = len(triangle.aliased) or np.abs(triangle.inverse).max() ** 2 * mean_weight > _FLAT
+    is_suspect = finds_separation and (is_flat or best.iterations > _USUAL_STEPS)
+    sides, step = likelihood.sides() if is_suspect else None, parameters.point(best.step)
+    if sides and (free := free_directions(rows, parameters, sides, point, step)) is not None:
         separation = Separation.along(free, to_coefficients(likelihood, parameters))
     root, deviance = parameters.point(best.local.triangle.inverse), float(best.local.deviance)
     return Maximum(parameters, point, root, deviance, best.iterations, best.converged, separation)

@@ -6,7 +6,8 @@ other held, converges in a few rounds.
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, Unpack
+from functools import partial
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from ..inference.capabilities import Conventions
 from ..numerics import tolerances
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number
-from ..numerics.families import Family, NegativeBinomial, poisson
+from ..numerics.families import Family, NegativeBinomial, Observed, poisson
 from ..report.document import Part
 from .base import Shared, request_for
 from .glm import GeneralizedFit, control_of
@@ -33,6 +34,7 @@ _MOST_ROUNDS = 100
 _LONGEST_STEP = 2  # in log theta
 # Beyond this multiple of the mean, theta adds less to the variance than its score can resolve.
 _POISSON_LIMIT = 1e6
+_HIGH_THETA = 10
 
 
 def _family(link: str, theta: float) -> NegativeBinomial:
@@ -40,7 +42,7 @@ def _family(link: str, theta: float) -> NegativeBinomial:
 
 
 def _moment_estimate(rows: Rows, family: Family, point: Floats) -> float:
-    """From Poisson means. It is infinite when the likelihood rises all the way to Poisson's."""
+    """From Poisson means. It is infinite when Poisson's is a peak of the likelihood."""
 
     def sums(block: Block) -> tuple[float, float]:
         mu = Means(family, point, block).mu
@@ -67,32 +69,55 @@ def _derivatives(rows: Rows, family: NegativeBinomial, point: Floats) -> tuple[f
     return rows.fold(sums)
 
 
-def _maximum(
-    rows: Rows, link: str, control: Control, theta: float | None, mean: float
-) -> tuple[NegativeBinomial, Solution, float]:
-    """The family, the fit under it, and the standard error of theta."""
-    rows, limit = rows.for_many_passes(), _family(link, np.inf)
-    solution = at_limit = irls(rows, limit, control)
-    estimate = _moment_estimate(rows, limit, solution.point)
-    theta = estimate if theta is None or estimate == np.inf else theta
+class _Peak(NamedTuple):
+    family: NegativeBinomial
+    solution: Solution
+    theta_error: float
+
+
+def _climb(rows: Rows, limit: _Peak, control: Control, theta: float, most: float) -> _Peak | None:
+    """The peak of the likelihood that is reached from a theta, unless it lies beyond `most`."""
+    solution, separation = limit.solution, limit.solution.separation
     control = replace(control, finds_separation=False)
     for _ in range(_MOST_ROUNDS):
-        if theta > _POISSON_LIMIT * max(mean, 1):
-            return limit, at_limit, np.nan
-        family = _family(link, theta)
+        if theta > most:
+            return None
+        family = _family(limit.family.link, theta)
         # Under separation, each further run would move the infinite estimates further out.
-        solution = irls(
-            rows, family, control, None if at_limit.separation.infinite else solution.point
-        )
+        solution = irls(rows, family, control, None if separation.infinite else solution.point)
         score, information = _derivatives(rows, family, solution.point)
         if converged := information > 0 and score**2 / information < tolerances.NEWTON_GAIN / 100:
             break
         curvature = theta * information - score  # in log theta, divided by theta
         step = score / curvature if curvature > 0 else np.sign(score)
         theta *= np.exp(np.clip(step, -_LONGEST_STEP, _LONGEST_STEP))
-    converged = bool(converged and (solution.converged or at_limit.separation.infinite))
-    solution = replace(solution, separation=at_limit.separation, converged=converged)
-    return family, solution, float(information**-0.5) if information > 0 else np.nan
+    converged = bool(converged and (solution.converged or separation.infinite))
+    solution = replace(solution, separation=separation, converged=converged)
+    return _Peak(family, solution, float(information**-0.5) if information > 0 else np.nan)
+
+
+def _height(rows: Rows, peak: _Peak) -> float:
+    def of_block(block: Block) -> float:
+        weights, mu = block.weighted(np.ones(block.size)), Means(peak.family, point, block).mu
+        return peak.family.log_density(Observed(block.y, weights, weights), mu, 1)[
+            weights > 0
+        ].sum()
+
+    point = peak.solution.point
+    return rows.fold(of_block)
+
+
+def _maximum(rows: Rows, link: str, control: Control, theta: float | None, mean: float) -> _Peak:
+    """A few large counts that fit well make a peak at a high theta, which may hide a better one."""
+    rows, poisson_limit = rows.for_many_passes(), _family(link, np.inf)
+    limit = _Peak(poisson_limit, irls(rows, poisson_limit, control), np.nan)
+    most = _POISSON_LIMIT * max(mean, 1)
+    start = theta or _moment_estimate(rows, poisson_limit, limit.solution.point)
+    first = _climb(rows, limit, control, start, most) or limit
+    if first.family.theta < _HIGH_THETA:
+        return first
+    second = _climb(rows, limit, control, 1.0, min(first.family.theta / 2, most))
+    return max(first, second, key=partial(_height, rows)) if second else first
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -111,6 +111,10 @@ class RegressionFit(WithWorkingFit):
         return f"{self.family.family}, link: {self.family.link}"
 
     @property
+    def kind(self) -> str:
+        return repr(self.family)
+
+    @property
     def residual_deviance(self) -> float:
         return self.solution.deviance
 

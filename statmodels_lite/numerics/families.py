@@ -73,6 +73,11 @@ class Family:
     def fixed_dispersion(self) -> bool:
         return self.has_likelihood and self.is_count
 
+    @property
+    def minimised(self) -> "Family":
+        """The family whose deviance is least at the estimates."""
+        return self
+
     def variance(self, mu: Floats) -> Floats:
         raise NotImplementedError
 
@@ -301,13 +306,24 @@ class _QuasiMu(Quasi, Poisson):
         return y + 0.1 * (y == 0)
 
 
-class _QuasiMuSquared(Quasi, Gamma):
+class _ExactMuSquared(Quasi, Gamma):
     variance_name, rule = "mu^2", "A variance of mu^2 needs {} to be 0 or more"
     start, breaks_rule = _QuasiMu.start, Poisson.breaks_rule
 
     def half_deviance(self, y: Floats, mu: Floats) -> Floats:
-        """That of a zero is infinite, so R measures it from 1 and allows nothing negative."""
-        return np.maximum((y - mu) / mu - np.log(np.where(y == 0, 1, y) / mu), 0)
+        """That of a zero is infinite, so it is measured from 1."""
+        return (y - mu) / mu - np.log(np.where(y == 0, 1, y) / mu)
+
+
+class _QuasiMuSquared(_ExactMuSquared):
+    """R reports no negative share of the deviance, which moves its minimum if there are zeros."""
+
+    @property
+    def minimised(self) -> Family:
+        return _ExactMuSquared(self.link)
+
+    def half_deviance(self, y: Floats, mu: Floats) -> Floats:
+        return np.maximum(super().half_deviance(y, mu), 0)
 
 
 class _QuasiMuCubed(Quasi, InverseGaussian):

@@ -13,7 +13,17 @@ import numpy as np
 from ..design.frozen import Categories, Design
 from ..design.recipe import Recipe
 from ..formula.learning import Distinct, Ranked
-from ..formula.syntax import Call, Chain, Expression, Name, Text, children, functions_in, walk
+from ..formula.syntax import (
+    Call,
+    Chain,
+    Expression,
+    Name,
+    Text,
+    children,
+    functions_in,
+    names_in,
+    walk,
+)
 from ..formula.values import Factor, number_labels
 
 _COUNT_LEVELS = {"as.numeric", "as.double", "as.integer"}
@@ -40,12 +50,23 @@ def _counts_levels(node: Expression) -> bool:
     return name in _COUNT_LEVELS or (name == "relevel" and not isinstance(node.operands[-1], Text))
 
 
+def _keeps_levels(node: Expression) -> bool:
+    return not (isinstance(node, Chain) or (isinstance(node, Call) and node.function in _MAKE_TEXT))
+
+
+def _looks_up_rows(node: Expression, recipe: Recipe) -> bool:
+    return isinstance(node, Chain) and any(
+        symbol == "%in%" and not recipe.types.keys().isdisjoint(names_in(operand))
+        for symbol, operand in zip(node.operators, node.operands[1:])
+    )
+
+
 def _counted_columns(node: Expression, is_counted: bool = False) -> Iterator[str]:
     if isinstance(node, Name) and is_counted:
         yield node.name
-    makes_text = isinstance(node, Call) and node.function in _MAKE_TEXT
+    keeps_levels = _keeps_levels(node)
     for child in children(node):
-        yield from _counted_columns(child, _counts_levels(node) or (is_counted and not makes_text))
+        yield from _counted_columns(child, _counts_levels(node) or (is_counted and keeps_levels))
 
 
 def _test_of_need(design: Design, label: str, recipe: Recipe) -> Callable[[str], bool]:
@@ -79,7 +100,7 @@ def trimmed_recipe(design: Design) -> Recipe:
         counted.update(_counted_columns(node))
         for name in recipe.inputs[label]:
             needs.setdefault(name, []).append(is_needed)
-        looks_up = any(isinstance(part, Chain) and "%in%" in part.operators for part in walk(node))
+        looks_up = any(_looks_up_rows(part, recipe) for part in walk(node))
         if not looks_up and not any(map(_counts_levels, walk(node))):
             learned[label] = [_trimmed_step(s, is_needed) for s in learned.get(label, ())]
     types = dict(recipe.types)
