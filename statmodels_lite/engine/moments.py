@@ -22,7 +22,8 @@ def with_dense_columns(rows: Rows) -> Rows:
         raise DataError("The formula has no predictors.")
     if rows.design.offsets:
         raise DataError("This model takes no offset.")
-    return rows.using(replace(rows.design, intercept=True), dense=True)
+    design = rows.design
+    return rows.using(design if design.intercept else replace(design, intercept=True), dense=True)
 
 
 def _by_class(block: Block) -> list[Floats]:

@@ -69,7 +69,8 @@ def with_variables(
     table = source.table.with_values(values)
     table = table.collected(columns_named(wanted.values(), table, env))
     recipe, columns = learn(table, wanted, env)
-    return replace(rows, source=source.with_values(recipe.evaluate(columns, table.size)))
+    source = source.with_values(recipe.evaluate(columns, table.size))
+    return replace(rows, source=source, is_verified=True)
 
 
 def with_weights(rows: Rows, weights: Any, request: Request | None) -> Rows:
@@ -85,7 +86,8 @@ def with_recipe(rows: Rows, recipe: Recipe) -> Rows:
     if isinstance(source, LazyChunks):
         return replace(rows, source=replace(source, extra=recipe))
     table = source.table.collected(list(recipe.types))
-    return replace(rows, source=source.with_values(recipe.evaluate(recipe.read(table), table.size)))
+    source = source.with_values(recipe.evaluate(recipe.read(table), table.size))
+    return replace(rows, source=source, is_verified=True)
 
 
 def with_variables_of(rows: Rows, design: Design) -> Rows:

@@ -71,6 +71,8 @@ class Rows:
 
     def using(self, design: Design, dense: bool = False) -> "Rows":
         """With `dense`, for a model that reads `Block.matrix` and so gains nothing from codes."""
+        if design is self.design and not (dense and self.layout.coded_terms):
+            return replace(self, only_block=None)
         layout = Layout(design, self.layout.keeps_codes and not dense)
         return replace(self, layout=layout, only_block=None)
 

@@ -37,7 +37,7 @@ class Roc(Printed):
     scores: Floats  # distinct, rising
     negatives: Floats  # the count at each score
     positives: Floats
-    sizes: tuple[float, ...]  # how many cases the negatives, and the positives, are worth
+    counts: Any  # of negatives, and of positives, in each row
     sign: int = 1  # -1 where low scores mark the second class, and `scores` are negated
 
     @classmethod
@@ -55,7 +55,7 @@ class Roc(Printed):
         negatives, positives = (
             ordered if len(starts) == len(order) else (np.add.reduceat(c, starts) for c in ordered)
         )
-        return cls(classes, ranked[starts], negatives, positives, _sizes(counts), sign)
+        return cls(classes, ranked[starts], negatives, positives, counts, sign)
 
     @staticmethod
     def _share_below(counts: Floats) -> Floats:
@@ -77,7 +77,7 @@ class Roc(Printed):
         with np.errstate(all="ignore"):
             variance = sum(
                 n @ (x - self.auc) ** 2 / (n.sum() * (size - 1))
-                for (n, x), size in zip(sides, self.sizes)
+                for (n, x), size in zip(sides, _sizes(self.counts))
             )
         margin = critical_value(level, np.inf) * np.sqrt(variance)
         lower, upper = np.clip([self.auc - margin, self.auc + margin], 0, 1).tolist()

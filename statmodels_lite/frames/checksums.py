@@ -1,7 +1,7 @@
-"""Notice when the rows behind a fit have changed, without keeping a copy of them."""
+"""Notice when the rows behind a fit have changed, without copying large columns."""
 
+import math
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,11 @@ import numpy as np
 from ..errors import DataError
 from ..formula.values import Factor, Matrix, Value
 from ..numerics import parallel
-from ..numerics.arrays import Array, Floats, Mask
+from ..numerics.arrays import Array
 
 # Beyond the least, BLAS would wake threads of its own. The most still fits the cache.
 _SCAN_ROWS = (10_000, 65_536)
+_ORDINARY = (1e-30, 1e30)
 _WEIGHTS = np.random.default_rng(0).uniform(1, 2, _SCAN_ROWS[1])
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -25,26 +26,34 @@ def _arrays(value: Value) -> Sequence[Array]:
     return (value.codes if isinstance(value, Factor) else value.values,)
 
 
-def scan(columns: Sequence[Array], size: int) -> tuple[Floats, Mask]:
+def scan(columns: Sequence[Array], size: int) -> tuple[Any, list[bool]]:
     """Sums under random weights, as stretches of rows × columns, and which columns are ordinary.
 
     Any edit changes such a sum, and one of moderate size rules out NaN, infinity and extreme units.
     """
 
-    def of_stretch(rows: slice) -> Floats:
+    def of_stretch(rows: slice) -> list[list[float]]:
         weights = _WEIGHTS[: rows.stop - rows.start]
-        plain = np.array([weights.dot(column[rows]) for column in columns], float)
-        finite = plain.copy()
-        for j in np.flatnonzero(~np.isfinite(plain)).tolist():
-            finite[j] = weights.dot(np.nan_to_num(columns[j][rows], nan=np.e, posinf=3, neginf=-3))
-        return np.array([plain, finite])
+        plain = [float(weights.dot(column[rows])) for column in columns]
+        finite = [
+            total if math.isfinite(total) else weights.dot(_made_finite(column[rows]))
+            for total, column in zip(plain, columns)
+        ]
+        return [plain, finite]
 
+    if size <= _SCAN_ROWS[0]:
+        with np.errstate(all="ignore"):
+            plain, finite = of_stretch(slice(0, size))
+        return [finite], [_ORDINARY[0] < abs(total) < _ORDINARY[1] for total in plain]
     stretches = parallel.slices(0, size, max(_SCAN_ROWS[0], min(size // 2 + 1, _SCAN_ROWS[1])))
-    # The number of BLAS threads would change the rounding.
-    with parallel.one_blas_thread() if len(stretches) > 1 else nullcontext():
+    with parallel.one_blas_thread():  # The number of BLAS threads would change the rounding.
         sums = np.array(parallel.each(of_stretch, stretches))
     sizes = np.abs(sums[:, 0]).max(axis=0)
-    return sums[:, 1], (sizes > 1e-30) & (sizes < 1e30)
+    return sums[:, 1], ((sizes > _ORDINARY[0]) & (sizes < _ORDINARY[1])).tolist()
+
+
+def _made_finite(values: Array) -> Array:
+    return np.nan_to_num(values, nan=np.e, posinf=3, neginf=-3)
 
 
 class Watch:
@@ -69,9 +78,12 @@ class Watch:
         return {id(array) for array, _, is_ordinary in list(self._known.values()) if is_ordinary}
 
     def _compare(self, arrays: dict[tuple[str, int], Array], size: int) -> None:
-        sums, ordinary = scan(list(arrays.values()), size)
-        for (key, array), own, is_ordinary in zip(arrays.items(), sums.T, ordinary.tolist()):
-            checksum = own.tobytes()
+        if size <= _SCAN_ROWS[0]:  # A copy of so few is quicker than their sums.
+            found = [(array.tobytes(), False) for array in arrays.values()]
+        else:
+            sums, ordinary = scan(list(arrays.values()), size)
+            found = [(own.tobytes(), flag) for own, flag in zip(sums.T, ordinary)]
+        for (key, array), (checksum, is_ordinary) in zip(arrays.items(), found):
             if key in self._known and self._known[key][1] != checksum:
                 raise DataError(
                     f"The column {key[0]} was edited in place after the model was fitted, through "

@@ -237,11 +237,14 @@ def classes(memory: Memory, x: Value) -> Value:
 
 def cluster_codes(memory: Memory, x: Value, *more: Value) -> Value:
     """Number the combinations that occur from 0, without labelling them."""
-    codes, here = distinct(
-        x.look_up(np.arange(len(x.levels)), np.nan) if isinstance(x, Factor) else x
-    )
-    known = memory.recall(lambda: Distinct(here)).values
-    result = np.append(np.searchsorted(known, here), np.nan).take(codes)
+    if isinstance(x, Factor):
+        here = np.flatnonzero(np.bincount(x.codes.astype(np.intp) + 1)[1:])
+        known = memory.recall(lambda: Distinct(here)).values
+        result = x.look_up(np.searchsorted(known, np.arange(len(x.levels))), np.nan)
+    else:
+        codes, here = distinct(x)
+        known = memory.recall(lambda: Distinct(here)).values
+        result = np.append(np.searchsorted(known, here), np.nan).take(codes)
     if not more:
         return result
     return cluster_codes(memory, result + len(known) * numbers(cluster_codes(memory, *more)))
