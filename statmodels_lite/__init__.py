@@ -1,6 +1,11 @@
 """Statistical models from R formulas, with R's numbers, names and printout."""
 
 from . import datasets
+from .classical.correlation import cor_test
+from .classical.counts import chisq_test, fisher_test
+from .classical.means import p_adjust, pairwise_t_test, t_test
+from .classical.rank_tests import kruskal_test, wilcox_test
+from .classical.spreads import bartlett_test, levene_test, shapiro_test, var_test
 from .errors import ArgumentError, DataError, FitError, FormulaError, ModelError, ModelWarning
 from .evaluation.bootstrap import boot
 from .evaluation.comparison import compare
@@ -8,6 +13,7 @@ from .evaluation.cross_validation import cross_validate
 from .evaluation.r_random import RRandom
 from .models.discriminant import lda, qda
 from .models.generics import (
+    Anova,
     add1,
     aic,
     aicc,
@@ -46,6 +52,7 @@ from .models.generics import (
     predict,
     predict_proba,
     resettest,
+    resid,
     residuals,
     roc,
     rstandard,
@@ -53,7 +60,10 @@ from .models.generics import (
     sigma,
     step,
     summary,
+    summary_aov,
+    summary_lm,
     tidy,
+    tukey_hsd,
     update,
     vcov,
     vcov_cl,
@@ -63,7 +73,7 @@ from .models.generics import (
 )
 from .models.glm import glm
 from .models.knn import knn, knn_reg
-from .models.linear import lm
+from .models.lm import aov, lm, manova
 from .models.multinomial import multinom
 from .models.naive_bayes import naive_bayes
 from .models.negative_binomial import glm_nb
@@ -84,6 +94,7 @@ from .storage.files import load
 __version__ = "0.2.0"
 
 __all__ = [
+    "Anova",
     "ArgumentError",
     "DataError",
     "FitError",
@@ -95,11 +106,14 @@ __all__ = [
     "aic",
     "aicc",
     "anova",
+    "aov",
     "augment",
+    "bartlett_test",
     "bic",
     "binomial",
     "boot",
     "bptest",
+    "chisq_test",
     "classify",
     "coef",
     "coeftest",
@@ -108,6 +122,7 @@ __all__ = [
     "confusion_matrix",
     "contrasts",
     "cooks_distance",
+    "cor_test",
     "covratio",
     "cross_validate",
     "datasets",
@@ -119,6 +134,7 @@ __all__ = [
     "diagnose",
     "drop1",
     "dwtest",
+    "fisher_test",
     "fitted",
     "gamma",
     "gaussian",
@@ -130,12 +146,15 @@ __all__ = [
     "inverse_gaussian",
     "knn",
     "knn_reg",
+    "kruskal_test",
     "lda",
+    "levene_test",
     "linear_hypothesis",
     "lm",
     "load",
     "log_lik",
     "lrtest",
+    "manova",
     "model_matrix",
     "multinom",
     "naive_bayes",
@@ -144,6 +163,8 @@ __all__ = [
     "newey_west",
     "nobs",
     "outlier_test",
+    "p_adjust",
+    "pairwise_t_test",
     "poisson",
     "polr",
     "predict",
@@ -153,18 +174,26 @@ __all__ = [
     "quasibinomial",
     "quasipoisson",
     "resettest",
+    "resid",
     "residuals",
     "roc",
     "rstandard",
     "rstudent",
+    "shapiro_test",
     "sigma",
     "step",
     "summary",
+    "summary_aov",
+    "summary_lm",
+    "t_test",
     "tidy",
+    "tukey_hsd",
     "update",
+    "var_test",
     "vcov",
     "vcov_cl",
     "vcov_hc",
     "vif",
     "waldtest",
+    "wilcox_test",
 ]

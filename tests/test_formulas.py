@@ -30,7 +30,7 @@ MIXED = read_mixed()
         ("y ~ I(x > 1 and z > 1)", "&"),
         ("y ~ bs(x, knots = [1, 2])", r"c\(1, 2\)"),
         ("y ~ poly(x, i)", "env="),
-        ("y ~ d$x", "column alone"),
+        ("y ~ d$x", "env="),
         ("y ~ 'x", "quote"),
         ("y ~ x^2", r"I\(x\^2\)"),
         ("y ~ log(x)**3", r"I\(log\(x\)\^3\)"),

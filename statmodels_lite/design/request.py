@@ -1,15 +1,19 @@
 """The arguments that all fitters share, and those with a value for each row."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from ..errors import ArgumentError, DataError, choose
+from ..formula import indexing
+from ..formula.contrasts import contrast_coding
+from ..formula.evaluate import Scope, evaluate
+from ..formula.learning import Memory
 from ..formula.parser import parse
-from ..formula.syntax import Expression, Name
+from ..formula.syntax import Expression, Name, names_in
 from ..formula.terms import Term, sides
 from ..formula.values import Logical, Matrix, Value, length
 from ..frames.columns import read_column
@@ -18,6 +22,37 @@ from ..frames.partitions import Partitions, as_frame
 from ..numerics.arrays import Ints
 
 _NA_ACTIONS = ("omit", "exclude", "fail")
+
+
+class Shared(TypedDict, total=False):
+    """The keywords that every fitter takes.
+
+    Attributes
+    ----------
+    subset
+        A mask, positions from 0 (repeats allowed), or a condition such as "Year < 2005".
+    contrasts
+        By factor: "contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS",
+        or a matrix with a row for each level. A pair of names is R's `options(contrasts=)`: the
+        default for unordered factors, and for ordered ones.
+    na_action
+        "omit" drops incomplete rows, "exclude" also pads per-row results with NaN, and "fail"
+        refuses them.
+    env
+        Further values, frames, fits and Python functions of arrays that the formula may name.
+        With it, the data may be left out.
+
+    Examples
+    --------
+    >>> auto = datasets.load("Auto")
+    >>> lm("mpg ~ horsepower", auto, subset="year < limit", env={"limit": 78}).nobs()
+    242
+    """
+
+    subset: Any
+    contrasts: Mapping[str, Any] | Sequence[str] | None
+    na_action: str
+    env: Mapping[str, Any] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +65,7 @@ class Request:
     weights: Any = None
     offset: Any = None
     contrasts: Mapping[str, Any] = field(default_factory=dict)
+    default_contrasts: tuple[str, ...] = ()  # for unordered factors, and for ordered ones
     na_action: str = "omit"
     env: Mapping[str, Any] = field(default_factory=dict)
     # Variables of an earlier model, whose gaps keep dropping the same rows.
@@ -39,12 +75,19 @@ class Request:
     @classmethod
     def of(cls, formula: str, data: Any, **keywords: Any) -> "Request":
         sides(formula)  # A faulty formula is reported before faulty data.
-        return cls(formula, as_frame(data)).changed(**keywords)
+        if data is None and not keywords.get("env"):
+            raise ArgumentError(
+                "A formula sees only what is passed to it. Give a frame as data, or name the "
+                'vectors and frames, as in env={"y": y, "x": x} or env={"d": d} for d$y.'
+            )
+        return cls(formula, as_frame({} if data is None else data)).changed(**keywords)
 
     def changed(self, **keywords: Any) -> "Request":
         for name in ("subset", "weights", "offset"):
             if keywords.get(name) is not None:
                 keywords[name] = snapshot(keywords[name])
+        if not isinstance(keywords.get("contrasts", {}), Mapping):
+            keywords |= {"contrasts": {}, "default_contrasts": _defaults(keywords["contrasts"])}
         for name in {"contrasts", "env"} & keywords.keys():
             if not isinstance(keywords[name], Mapping | None):
                 raise ArgumentError(f"{name} takes a dict by name, as in {name}={{'x': ...}}.")
@@ -69,6 +112,18 @@ class Request:
         return replace(
             self, formula=formula, subset=None, complete_in={}, is_resample=True, **arrays
         )
+
+
+def _defaults(contrasts: Any) -> tuple[str, ...]:
+    is_pair = isinstance(contrasts, list | tuple) and list(map(type, contrasts)) == [str, str]
+    if not (is_pair or contrasts is None):
+        raise ArgumentError(
+            'contrasts takes a dict by name, as in {"g": "contr.sum"}, or the defaults for '
+            'unordered and ordered factors, as in ("contr.sum", "contr.poly").'
+        )
+    for name in contrasts or ():
+        contrast_coding("the default", ("1", "2"), name)
+    return tuple(contrasts or ())
 
 
 def per_row_values(name: str, given: Any, table: Frame | Partitions) -> Value:
@@ -105,9 +160,39 @@ def env_columns(
     return {name: per_row_values(name, given[name], table) for name in names}
 
 
+def rows_from_env(
+    table: Frame | Partitions,
+    expressions: Mapping[str, Expression],
+    env: Mapping[str, Any],
+    given: Mapping[str, Any],
+) -> Frame | Partitions:
+    """If no variable reads the data, the first that reads a vector of `env` sets the rows."""
+    named = [names_in(node) for node in expressions.values()]
+    if any(table.has(name) for names in named for name in names):
+        return table
+    for names in named:
+        sizes = {k: length(env[k]) for k in names if k in env and not callable(env[k])}
+        if (size := max(sizes.values(), default=0)) > 1:
+            if table.names and isinstance(table, Frame) and size == table.size:
+                return table
+            vectors = (given[name] for name in env)
+            labelled = (v for v in vectors if isinstance(v, pd.Series | pd.DataFrame))
+            return Frame(None, (), size, next((v.index for v in labelled if len(v) == size), None))
+    return table
+
+
+def is_condition(subset: Any) -> bool:
+    """Text that names nothing, such as "1:100", is R's positions instead."""
+    return isinstance(subset, str) and bool(names_in(parse(subset)))
+
+
 def subset_positions(subset: Any, table: Frame | Partitions) -> Ints:
     if isinstance(table, Partitions):
         raise DataError('With a Dask frame, give subset as a condition, such as "Year < 2005".')
+    if isinstance(subset, str):
+        return indexing.positions(
+            evaluate(parse(subset), Scope({}, {}, Memory([]), table.size)), table.size
+        )
     if isinstance(subset, slice):
         return np.arange(table.size)[subset]
     positions = read_column("subset", subset)

@@ -4,8 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..design.chunks import Chunk, make_chunk
 from ..design.frozen import Design
+from ..design.lookups import is_lookup_text, resolved
 from ..design.recipe import Recipe, columns_named, learn, read_env
 from ..design.request import Request, argument, env_columns, per_row_values
 from ..errors import DataError
@@ -20,13 +23,21 @@ from .rows import Rows
 
 def new_rows(training: Rows, data: Any, with_response: bool = False) -> Rows:
     """The rows of other data under the same design, with NaN results where an input is missing."""
-    design, table = training.design, as_frame(data, keep=False)
+    design = training.design
     recipe = design.recipe_with_response if with_response else design.prediction_recipe
+    if isinstance(data, np.ndarray) and data.ndim == 2 and len(recipe.types) == 1:
+        data = dict.fromkeys(recipe.types, data)
+    table = as_frame(data, keep=False)
     absent = [name for name in recipe.types if not table.has(name)]
     if absent[:1] == ["(offset)"]:
         raise DataError(
             "The offset was given as an array, so it is unknown for new rows. "
             'Fit with an expression, such as offset="log(exposure)".'
+        )
+    if absent and is_lookup_text(absent[0]):
+        raise DataError(
+            f"{absent[0]} was looked up when the model was fitted, so new rows cannot give it. "
+            'Fit with plain names and data, as in lm("y ~ x", data).'
         )
     if absent:
         raise DataError(
@@ -60,7 +71,8 @@ def with_variables(
     rows: Rows, wanted: dict[str, Expression], arrays: Mapping[str, Any], request: Request | None
 ) -> Rows:
     """The same rows with further variables, which may read `arrays` as if they were columns."""
-    source, given = rows.available, request.env if request else {}
+    source = rows.available
+    wanted, given = resolved(wanted, source.table, request.env if request else {})
     env = read_env(given, wanted.values())
     values = env_columns(env, given, source.table)
     values |= {k: per_row_values(k.strip("()123"), a, source.table) for k, a in arrays.items()}

@@ -1,5 +1,7 @@
 """From a call's formula, data and keywords to a design and its rows."""
 
+import itertools
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -7,13 +9,22 @@ from ..design import time_units
 from ..design.chunks import Chunk, make_chunk
 from ..design.frozen import Categories, Design, check_width, code_terms
 from ..design.inspection import Inspection, inspect_rows, report
+from ..design.lookups import resolved
 from ..design.recipe import Recipe, columns_named, learn, read_env
-from ..design.request import Request, argument, env_columns, per_row_values, subset_positions
+from ..design.request import (
+    Request,
+    argument,
+    env_columns,
+    is_condition,
+    per_row_values,
+    rows_from_env,
+    subset_positions,
+)
 from ..errors import DataError, FormulaError
 from ..formula.functions.bases import FUNCTIONS as BASES
 from ..formula.limits import MAX_COLUMNS
 from ..formula.parser import parse
-from ..formula.syntax import Call, Expression, Name, functions_in, names_in
+from ..formula.syntax import Call, Expression, Name, children, functions_in, names_in
 from ..formula.terms import Terms, expand
 from ..formula.values import Matrix, Value
 from ..frames.in_memory import Frame
@@ -29,10 +40,15 @@ _MOST_UNCHECKED_VALUES = 10**7
 
 
 def _with_arguments(
-    request: Request, expressions: dict[str, Expression], env: dict[str, Any]
+    request: Request,
+    expressions: dict[str, Expression],
+    env: dict[str, Any],
+    as_given: Mapping[str, Any],
 ) -> Frame | Partitions:
     """The table, plus the arrays given as weights, offset or `env`, as columns of their own."""
     table = request.table
+    if env or not table.names:
+        table = rows_from_env(table, expressions, env, as_given)
     if isinstance(table, Frame) and table.plan is not None:
         given = [*env, "(weights)", "(offset)"]
         table = table.collected(columns_named(expressions.values(), table, given))
@@ -43,7 +59,7 @@ def _with_arguments(
     }
     if isinstance(table, Partitions):
         return table
-    return table.with_values(arrays | env_columns(env, request.env, table))
+    return table.with_values(arrays | env_columns(env, as_given, table))
 
 
 def _expressions(request: Request, formula: Terms, classes: bool) -> dict[str, Expression]:
@@ -53,31 +69,41 @@ def _expressions(request: Request, formula: Terms, classes: bool) -> dict[str, E
     for name, given in (("(weights)", request.weights), ("(offset)", request.offset)):
         if given is not None:
             expressions[name] = argument(name, given)[0]
-    if isinstance(request.subset, str):
+    if is_condition(request.subset):
         expressions["(subset)"] = parse(request.subset)
     return expressions
 
 
-def prepare(request: Request, classes: bool = False, needs_response: bool = True) -> Rows:
-    """Learn, inspect and freeze. With `classes`, the response is read as a factor."""
+def prepare(
+    request: Request, classes: bool = False, needs_response: bool = True, codes_terms: bool = True
+) -> Rows:
+    """Learn, inspect and freeze.
+
+    With `classes`, the response is read as a factor. Without `codes_terms`, there are variables
+    but no columns.
+    """
     formula = expand(
         request.formula, columns_for_dot(request.table) if "." in request.formula else ()
     )
     if needs_response and not formula.response:
         raise FormulaError(f'The formula needs a response, as in "y {request.formula.strip()}".')
+    if formula.has_dot and not request.table.names and not formula.terms:
+        raise FormulaError('"." stands for the columns of the data, so it needs data.')
     expressions = _expressions(request, formula, classes)
-    env = read_env(request.env, expressions.values())
-    table = _with_arguments(request, expressions, env)
-    chosen = (
-        None if isinstance(request.subset, str | None) else subset_positions(request.subset, table)
-    )
+    expressions, as_given = resolved(expressions, request.table, request.env)
+    env = read_env(as_given, expressions.values())
+    table = _with_arguments(request, expressions, env, as_given)
+    has_positions = request.subset is not None and "(subset)" not in expressions
+    chosen = subset_positions(request.subset, table) if has_positions else None
 
     predictors = list(dict.fromkeys(label for term in formula.terms for label in term))
     offsets = (*formula.offsets, *["(offset)"] * ("(offset)" in expressions))
     numeric = [*offsets, *["(weights)"] * ("(weights)" in expressions)]
     response = [formula.response] if formula.response else []
     wanted = [*response, *predictors, *numeric]
-    bare = [formula.variables[label] for label in (*response, *predictors)]
+    bare = [expressions[label] for label in (*response, *predictors)]
+    if classes and response:
+        bare[0] = children(bare[0])[0]
     modelled = {node.name for node in bare if isinstance(node, Name)}
     recipe, columns = learn(table, expressions, env, modelled, _gaps_only(expressions, wanted))
 
@@ -114,7 +140,11 @@ def prepare(request: Request, classes: bool = False, needs_response: bool = True
         if label in numeric and not _is_one_number(variable):
             raise DataError(f"The {label.strip('()')} must be one column of numbers.")
     time_units.check(variables)
-    terms = code_terms(formula, variables, request.contrasts)
+    terms = (
+        code_terms(formula, variables, _contrasts(request, formula, variables))
+        if codes_terms
+        else ()
+    )
     for label, variable in variables.items():
         if isinstance(variable, Categories):
             warn_of_lookalikes(label, variable.levels)
@@ -125,6 +155,17 @@ def prepare(request: Request, classes: bool = False, needs_response: bool = True
         source = LazyChunks(table, recipe, design, checksums=checksums)
     layout, dropped = Layout(design, keeps_codes), found.chosen - found.used
     return Rows(layout, source, found.used, dropped, request.na_action == "exclude")
+
+
+def _contrasts(request: Request, formula: Terms, variables: dict[str, Any]) -> Mapping[str, Any]:
+    """Those that were named, and the defaults for other factors that the formula does not code."""
+    if not request.default_contrasts:
+        return request.contrasts
+    return {
+        label: request.default_contrasts[known.ordered]
+        for label in itertools.chain(*formula.terms)
+        if isinstance(known := variables[label], Categories) and known.contrast is None
+    } | dict(request.contrasts)
 
 
 def _has_wide_bases(recipe: Recipe, columns: dict[str, Value], size: int) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 from ..design.chunks import Chunk
 from ..design.frozen import Design
 from ..errors import DataError, FitError
-from ..formula.values import Factor, Logical, Value
+from ..formula.values import Factor, Logical, Matrix, Value, take
 from ..frames.in_memory import Frame
 from ..numerics import parallel
 from ..numerics.arrays import Floats, Ints
@@ -176,6 +176,17 @@ class Rows:
         """The rows at some positions in the data."""
         source = replace(self._chunk, positions=positions)
         return replace(self, source=source, size=len(positions), only_block=None)
+
+    def variables(self) -> dict[str, Value]:
+        """Each variable of the design, in the rows in use: R's model frame."""
+        chunk, values = self._chunk, {}
+        for label in self.design.variables:
+            value: Value = chunk.variables[label]
+            value = (
+                value.columns[0] if isinstance(value, Matrix) and len(value.names) == 1 else value
+            )
+            values[label] = value if chunk.positions is None else take(value, chunk.positions)
+        return values
 
     def as_frame(self, names: Sequence[str]) -> Frame:
         """Some columns of the data, and the response as "(response)", for the rows in use."""

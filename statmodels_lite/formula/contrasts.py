@@ -1,9 +1,9 @@
 """How the levels of a factor become columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from .limits import MAX_CONTRASTS
 from .values import Matrix
 
 _MATRICES = {"sum": SumContrasts, "helmert": HelmertContrasts, "poly": PolyContrasts}
-CONTRASTS = ("treatment", "SAS", *_MATRICES)
+CONTRASTS = ("treatment", "SAS", *_MATRICES, "Treatment", "Sum", "Helmert")
 _MOST_POLYNOMIAL_LEVELS = 95
 
 
@@ -46,6 +46,13 @@ class Coding:
         return sparse.csc_array(self.given)
 
 
+class Fewer(NamedTuple):
+    """Only the first columns of a contrast."""
+
+    contrast: Any
+    columns: int
+
+
 def dummies(levels: Sequence[str], omitted: int | None = None) -> Coding:
     names = tuple(level for code, level in enumerate(levels) if code != omitted)
     return Coding(len(levels), names, omitted)
@@ -61,6 +68,9 @@ def contrast_coding(
 ) -> Coding:
     """The coding for a contrast's name, the position of a baseline, a matrix, or None for R's."""
     size = len(levels)
+    if isinstance(contrast, Fewer):
+        whole, count = contrast_coding(label, levels, contrast.contrast, ordered), contrast.columns
+        return Coding(size, whole.names[:count], given=whole.columns[:count].T)
     if contrast is None:
         contrast = "poly" if ordered else "treatment"
     if isinstance(contrast, int) and not is_flag(contrast):
@@ -73,6 +83,10 @@ def contrast_coding(
     if name not in CONTRASTS:
         known = listing(f"contr.{name}" for name in CONTRASTS)
         raise FormulaError(f"Unknown contrast {contrast!r} for {label}. Use {known} or a matrix.")
+    if name in ("Treatment", "Sum", "Helmert"):  # car's, which differ only in their names
+        plain = contrast_coding(label, levels, name.lower())
+        suffixes = levels[:-1] if name == "Sum" else plain.names
+        return replace(plain, names=tuple(f"[{name[0]}.{suffix}]" for suffix in suffixes))
     if name not in _MATRICES:
         return dummies(levels, size - 1 if name == "SAS" else 0)
     names = [str(i) for i in range(1, size)]

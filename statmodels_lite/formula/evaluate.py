@@ -12,7 +12,7 @@ from . import operators
 from .contrasts import CONTRASTS
 from .functions import FUNCTIONS
 from .learning import Memory
-from .syntax import Call, Chain, Expression, Name, Number, Text, Unary, deparse, names_in
+from .syntax import Call, Chain, Empty, Expression, Name, Number, Text, Unary, deparse, names_in
 from .values import Factor, Logical, Temporal, Value
 
 CONSTANTS: dict[str, Any] = {
@@ -32,6 +32,7 @@ _IN_R = {
     "Sum": "Write C(x, contr.sum).",
     "center": "Write scale(x, scale = FALSE).",
     "standardize": "Write scale(x).",
+    "Error": "Strata are for aov.",
     "s": "For a smooth curve, write ns(x, df = 4).",
 }
 
@@ -63,6 +64,8 @@ class Scope:
                     if names.get(name) is not None and not callable(names[name]):
                         return names[name]
                 raise FormulaError(f"{name} is not a value that can stand here.")
+            case Empty():
+                raise FormulaError("an argument is missing.")
             case Number(value):
                 return np.array([value])
             case Text(text):
@@ -82,18 +85,19 @@ class Scope:
         assert isinstance(node, Call)
         return self._call(node)
 
+    def _argument(self, function: str, is_own: bool, keyword: str, node: Expression) -> Any:
+        if isinstance(node, Empty) and not (is_own or function == "cbind"):
+            return node
+        is_null = keyword and node == Name("NULL") and function in LEARNERS
+        return None if is_null else self.evaluate(node)
+
     def _call(self, call: Call) -> Value:
         name = call.function.rpartition("::")[2]
         is_own = callable(self.env.get(name))
         if not is_own and name not in FUNCTIONS:
             raise FormulaError(_unknown_function(name))
         arguments: list[tuple[str, Any]] = [
-            (
-                keyword,
-                None
-                if keyword and node == Name("NULL") and name in LEARNERS
-                else self.evaluate(node),
-            )
+            (keyword, self._argument(name, is_own, keyword, node))
             for keyword, node in zip(call.keywords, call.operands)
         ]
         if is_own:
@@ -122,7 +126,7 @@ def _unknown_function(name: str) -> str:
     hint = (
         f" {_IN_R[name]}"
         if name in _IN_R
-        else suggestion(name, (f for f in FUNCTIONS if f[0] != "."))
+        else suggestion(name, (f for f in FUNCTIONS if f[0].isalpha()))
     )
     return f"unknown function {name}.{hint} Pass a function of your own as env={{{name!r}: ...}}."
 
@@ -150,6 +154,10 @@ def _apply(name: str, arguments: list[tuple[str, Value]], context: dict[str, Any
     for parameter in parameters:
         if parameter.kind == parameter.POSITIONAL_OR_KEYWORD and rest:
             leading.append(named.pop(parameter.name) if parameter.name in named else rest.pop(0))
+            if isinstance(leading[-1], Empty) and parameter.default is not parameter.empty:
+                leading[-1] = parameter.default
+    if any(isinstance(value, Empty) for value in (*leading, *rest)):
+        raise FormulaError(f"an argument of {name} is missing.")
     try:
         signature.bind(*leading, *rest, **named)
     except TypeError as error:

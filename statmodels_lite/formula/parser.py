@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 from ..errors import FormulaError
 from .limits import MAX_CHARACTERS, MAX_NESTING
-from .syntax import NAME, Call, Chain, Expression, Name, Number, Text, Unary, children
+from .syntax import NAME, Call, Chain, Empty, Expression, Name, Number, Text, Unary, children
 
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\#[^\n]*)
@@ -14,7 +14,7 @@ _TOKEN = re.compile(
     |(?P<name>(?:{NAME}::)?{NAME})
     |(?P<backticked>`(?:[^`\\]|\\.)+`)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<operator>%[^%\s]*%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~<>&|!(),=])
+    |(?P<operator>%[^%\s]*%|\*\*|[<>=!]=|&&|\|\||\[\[|[-+*/^:~<>&|!(),=$\[\]])
     |(?P<other>.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -23,8 +23,7 @@ _LOOSEST_FIRST = ["~", "| ||", "& &&", "", "== != < > <= >=", "+ -", "* /", "%",
 _BINARY = {op: rank for rank, group in enumerate(_LOOSEST_FIRST) for op in group.split()}
 _PREFIX = {"~": 1, "!": 3, "+": 9, "-": 9}
 _HINTS = {
-    "$": "Name the column alone, and pass its frame as data.",
-    "[": "Write a list as c(1, 2), and choose rows with subset=.",
+    **dict.fromkeys(["[", "[["], "Write a list as c(1, 2)."),
     **dict.fromkeys(["and", "or"], "In R, and is &, or is |, and not is !."),
     "=": "Compare with ==, and put ~ between the response and the predictors.",
     "_": "Put a name that starts with _ in backticks.",
@@ -68,10 +67,10 @@ class _Parser:
     def accept(self, text: str) -> bool:
         return self.pending[-1].text == text and bool(self.pending.pop())
 
-    def close(self, opening: _Token) -> None:
+    def close(self, opening: _Token, closing: str = ")") -> None:
         if self.pending[-1].kind == "end":
             self.fail("This bracket is never closed.", opening)
-        if not self.accept(")"):
+        if not self.accept(closing):
             self.unexpected(self.pending[-1])
 
     def precedence(self) -> int:
@@ -81,7 +80,7 @@ class _Parser:
     def expression(self, loosest: int, depth: int) -> Expression:
         if depth > MAX_NESTING:
             self.fail(f"The formula is nested more than {MAX_NESTING} deep.", self.pending[-1])
-        left = self.operand(depth + 1)
+        left = self.indexed(self.operand(depth + 1), depth + 1)
         while (rank := self.precedence()) >= loosest:
             operators, operands = list[str](), [left]
             while self.precedence() == rank:
@@ -112,19 +111,40 @@ class _Parser:
             self.unexpected(token)
         return Unary(text, self.expression(_PREFIX[text], depth))
 
+    def indexed(self, source: Expression, depth: int) -> Expression:
+        while (opening := self.pending[-1]).text in ("$", "[", "[["):
+            self.pending.pop()
+            if opening.text == "$":
+                kind, text, _ = token = self.pending.pop()
+                if kind not in ("name", "backticked", "text"):
+                    self.unexpected(token)
+                source = Call(
+                    "$", (source, Text(text if kind == "name" else _unquote(text))), ("", "")
+                )
+                continue
+            operands, keywords = self.arguments("]", depth)
+            for _ in opening.text:
+                self.close(opening, "]")
+            source = Call(opening.text, (source, *operands), ("", *keywords))
+        return source
+
     def call(self, function: str, depth: int) -> Call:
         opening = self.pending.pop()
-        operands: list[Expression] = []
-        keywords = []
-        while self.pending[-1].text != ")" and (not operands or self.accept(",")):
-            operand, keyword = self.expression(0, depth), ""
+        operands, keywords = self.arguments(")", depth)
+        self.close(opening)
+        return Call(function, tuple(operands), tuple(keywords))
+
+    def arguments(self, closing: str, depth: int) -> tuple[list[Expression], list[str]]:
+        operands, keywords = list[Expression](), list[str]()
+        while self.accept(",") if operands else self.pending[-1].text != closing:
+            is_empty = self.pending[-1].text in (",", closing)
+            operand, keyword = Empty() if is_empty else self.expression(0, depth), ""
             if isinstance(operand, Name | Text) and self.accept("="):
                 keyword = operand.name if isinstance(operand, Name) else operand.value
                 operand = self.expression(0, depth)
             operands.append(operand)
             keywords.append(keyword)
-        self.close(opening)
-        return Call(function, tuple(operands), tuple(keywords))
+        return operands, keywords
 
 
 @lru_cache(maxsize=256)

@@ -42,12 +42,19 @@ class Chain:
 
 @dataclass(frozen=True)
 class Call:
+    """Also `x$name`, `x[...]` and `x[[...]]`, whose function is "$", "[" or "[["."""
+
     function: str
     operands: tuple["Expression", ...]
     keywords: tuple[str, ...]  # "" for an argument given by position
 
 
-Expression = Name | Number | Text | Unary | Chain | Call
+@dataclass(frozen=True)
+class Empty:
+    """An argument that is left out, as in x[, 1]."""
+
+
+Expression = Name | Number | Text | Unary | Chain | Call | Empty
 
 NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.]*"
 _UNSPACED = {"/", "^", ":", "%%", "%/%"}
@@ -71,6 +78,10 @@ def deparse(node: Expression, exact: bool = False) -> str:
             return repr(value) if exact and float(text) != value else text
         case Text(value):
             return json.dumps(value, ensure_ascii=False)
+        case Empty():
+            return ""
+        case Call("$", (source, Text(name))):
+            return f"{deparse(source, exact)}${backticked(name)}"
         case Unary("(", operand):
             return f"({deparse(operand, exact)})"
         case Unary(operator, operand):
@@ -80,6 +91,8 @@ def deparse(node: Expression, exact: bool = False) -> str:
         named = [
             f"{backticked(k)} = {part}" if k else part for k, part in zip(node.keywords, parts)
         ]
+        if node.function in ("[", "[["):
+            return f"{parts[0]}{node.function}{', '.join(named[1:])}{']' * len(node.function)}"
         return f"{'::'.join(map(backticked, node.function.split('::')))}({', '.join(named)})"
     assert isinstance(node, Chain)
     joints = [op if op in _UNSPACED else f" {op} " for op in node.operators]

@@ -12,7 +12,7 @@ from formulaic.parser.types import Term as Product
 from ..errors import FormulaError
 from .limits import MAX_TERMS
 from .parser import parse
-from .syntax import Call, Chain, Expression, Name, Number, Text, Unary, deparse, names_in
+from .syntax import Call, Chain, Expression, Name, Number, Text, Unary, deparse, names_in, walk
 
 Term = tuple[str, ...]  # the labels of its variables
 
@@ -154,13 +154,23 @@ def _multiply(operator: str, left: Any, right: Any) -> Any:
     return terms
 
 
+def _unwrapped(node: Expression) -> tuple[Expression, bool]:
+    """The formula in `terms(formula, keep.order = TRUE)`, and whether its order is kept."""
+    match node:
+        case Call("terms" | "formula" | "as.formula", (inner,)):
+            return parse(inner.value) if isinstance(inner, Text) else inner, False
+        case Call("terms", (inner, Name("TRUE" | "T" | "FALSE" | "F" as flag)), (_, "keep.order")):
+            return inner, flag.startswith("T")
+    return node, False
+
+
 def sides(formula: str) -> tuple[Expression | None, Expression]:
     if not isinstance(formula, str):
         raise FormulaError(
             f'The formula must be text such as "y ~ x", not {type(formula).__name__}. '
             "It comes first, before the data."
         )
-    match parse(formula):
+    match _unwrapped(parse(formula))[0]:
         case Chain(("~",), (left, right)):
             return left, right
         case Unary("~", right):
@@ -176,13 +186,24 @@ def expand(formula: str, columns: Iterable[str] = ()) -> Terms:
 
 @lru_cache(maxsize=256)
 def _expand(formula: str, columns: tuple[str, ...]) -> Terms:
-    return _terms_of(*sides(formula), columns)
+    return _terms_of(*sides(formula), columns, keeps_order=_unwrapped(parse(formula))[1])
+
+
+def _columns_in(node: Expression) -> list[str]:
+    """Also the y of `d$y`, `d[, "y"]` and `d[["y"]]`."""
+    lookups = (p for p in walk(node) if isinstance(p, Call) and p.function in ("$", "[", "[["))
+    named = (call.operands[-1] for call in lookups)
+    return [*names_in(node), *(name.value for name in named if isinstance(name, Text))]
 
 
 def _terms_of(
-    left: Expression | None, right: Expression, columns: Sequence[str] = (), is_update: bool = False
+    left: Expression | None,
+    right: Expression,
+    columns: Sequence[str] = (),
+    is_update: bool = False,
+    keeps_order: bool = False,
 ) -> Terms:
-    taken = names_in(left) if left else []
+    taken = _columns_in(left) if left else []
     expansion = _Expansion([name for name in columns if name not in taken], is_update)
     response = deparse(left) if left else None
     if left:
@@ -199,7 +220,7 @@ def _terms_of(
     }
     kept = [term for term in terms if term != (response,) and offsets.keys().isdisjoint(term)]
     text = f"{response} ~ {deparse(right)}" if left else f"~{deparse(right)}"
-    ordered = tuple(sorted(kept, key=len))
+    ordered = tuple(kept if keeps_order else sorted(kept, key=len))
     has_dot = "." in names_in(right)
     return Terms(text, response, expansion.intercept, ordered, tuple(offsets), variables, has_dot)
 

@@ -1,5 +1,6 @@
 """Dates, times and their differences, brought to one unit before they meet."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 from ..errors import DataError, FormulaError, listing
 from ..numerics.arrays import Floats
 from .learning import Memory
+from .limits import MAX_SEQUENCE
 from .values import (
     SECONDS_A_DAY,
     TIME_UNITS,
@@ -24,6 +26,17 @@ from .values import (
     texts,
     wall_clock,
 )
+
+_PERIODS = {  # numpy's unit, and how many of it
+    "min": ("m", 1),
+    "hour": ("h", 1),
+    "day": ("D", 1),
+    "week": ("D", 7),
+    "month": ("M", 1),
+    "quarter": ("M", 3),
+    "year": ("Y", 1),
+}
+_PERIOD = re.compile(rf"(?:([1-9]\d{{0,5}}) )?({'|'.join(_PERIODS)})s?")
 
 
 def automatic_unit(shortest_seconds: float) -> int:
@@ -120,3 +133,26 @@ def as_date(x: Value) -> Value:
     """The day on the calendar of the time's own zone."""
     days = Instant(np.empty(0), SECONDS_A_DAY)
     return like(days, np.floor(counted_like(days, x)))
+
+
+def is_period(text: str) -> bool:
+    return bool(_PERIOD.fullmatch(text))
+
+
+def periods(memory: Memory, x: Instant, period: str, closed_right: bool) -> Instant:
+    """The starts of the periods, such as "month" or "2 weeks", that cover the training times."""
+    if closed_right:
+        raise FormulaError("periods are closed on the left. Leave out right.")
+    count, name = _PERIOD.findall(period)[0]
+    code, size = _PERIODS[name]
+    ends = wall_clock(replace(x, values=np.array(memory.range(x.values))))
+    if not np.isfinite(ends).all():
+        raise DataError("there are no dates to cut.")
+    first, last = np.floor(ends).astype("M8[s]").astype(f"M8[{code}]").astype(np.int64).tolist()
+    first -= (first + 3 * (name == "week")) % size  # 1970 began on a Thursday.
+    step = size * int(count or 1)
+    if (last - first) / step > MAX_SEQUENCE:
+        raise FormulaError(f"there are over {MAX_SEQUENCE:,} periods. Choose longer ones.")
+    starts = np.arange(first, last + step + 1, step).astype(f"M8[{code}]").astype("M8[s]")
+    seconds = np.unique(from_wall_clock(seconds_of(starts), x.zone))
+    return replace(x, values=seconds / x.seconds_per_unit)

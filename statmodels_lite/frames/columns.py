@@ -38,6 +38,8 @@ def read_column(name: str, column: Any) -> Value:
         return column
     if isinstance(column, pd.Series | pd.Index):
         column = column.array
+    elif isinstance(column, Factor | Matrix | Logical | Instant | Duration):
+        return column
     elif isinstance(column, pd.DataFrame) or nw.dependencies.is_polars_dataframe(column):
         return _read_frame(name, column)
     elif nw.dependencies.is_polars_series(column):

@@ -167,7 +167,7 @@ def snapshot(data: Any) -> Any:
         return data[np.arange(len(data))]
     if _is_arrow(data, "Array", "ChunkedArray"):
         return data.take(np.arange(len(data)))
-    return data.copy() if hasattr(data, "copy") else data
+    return data.copy() if hasattr(type(data), "copy") else data
 
 
 def _is_arrow(data: Any, *classes: str) -> bool:

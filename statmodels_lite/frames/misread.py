@@ -204,6 +204,8 @@ def warn_of_row_numbers(table: Frame | Partitions, used: Collection[str]) -> Non
 
 
 def unknown_column(name: str, table: Frame | Partitions) -> str:
+    if not table.names:
+        return f"{name!r} is not known, and there is no data."
     hint = suggestion(name, map(backticked, table.names))
     if len(table.names) == 1 and any(sign in table.names[0] for sign in ";,\t|"):
         hint = " Was the file read with the wrong separator?"

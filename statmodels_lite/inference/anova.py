@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,15 @@ from .capabilities import HasLikelihood, HasSquares, HasWorkingFit, Submodel
 from .coefficients import standard_errors
 from .model import Model
 from .same_rows import check_same_rows
+from .variance_tables import squares_table
 
-_SEQUENTIAL = pd.Index(["Df", "Sum Sq", "Mean Sq", "F value", "Pr(>F)"])
-_TESTS = {"F": "F", "Chisq": "Chisq", "LRT": "Chisq", "Rao": "Rao", "none": None}
+AnyFit = TypeVar("AnyFit", bound=Model)
+_TESTS = {"F": "F", "Chisq": "Chisq", "LRT": "Chisq", "LR": "Chisq", "Rao": "Rao", "none": None}
+
+
+def chosen_type(type: Any) -> int:
+    kind = choose("type", type, (1, 2, 3, "1", "2", "3", "I", "II", "III"))
+    return len(kind) if isinstance(kind, str) and kind.isalpha() else int(kind)
 
 
 def chosen_test(test: Any, default: str | None) -> str | None:
@@ -56,8 +62,7 @@ def anova(fit: HasLikelihood, *others: HasLikelihood, type: Any = 1, test: Any =
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    kind = choose("type", type, (1, 2, 3, "I", "II", "III"))
-    kind = len(kind) if isinstance(kind, str) else kind
+    kind = chosen_type(type)
     if others and kind != 1:
         raise ArgumentError("type applies to the terms of one fit. Leave it out to compare fits.")
     if kind != 1:
@@ -94,11 +99,7 @@ def _sequential_squares(fit: HasSquares, test: str | None) -> Table:
         raise ArgumentError("The terms of one linear model are tested by F. Leave out test.")
     design, (squares, ranks) = fit.design, fit.squares_by_term()
     sums, df = np.append(squares, fit.residual_deviance), np.append(ranks, fit.df)
-    ratio = np.append((sums / df)[:-1] / fit.dispersion, np.nan)
-    values = np.array([df, sums, sums / df, ratio, f_tail(ratio, df, fit.df)]).T
-    shown = np.append(ranks > 0, True)
-    labels = np.array([*(term.label for term in design.terms), "Residuals"], dtype=object)
-    table = pd.DataFrame(values[shown], pd.Index(labels[shown], object), _SEQUENTIAL.view())
+    table = squares_table([term.label for term in design.terms], sums, df)
     heading = [fit.conventions.analysis, f"\nResponse: {design.response}"]
     return AnovaTable(table if test else table.iloc[:, :3], heading)
 
@@ -170,7 +171,9 @@ def _likelihood_ratios(fits: list[HasLikelihood]) -> Table:
 
 def _marginal(fit: HasLikelihood, kind: int, test: str | None) -> Table:
     if kind == 3:
-        fit = _summing_to_zero(fit)
+        fit = summing_to_zero(fit)
+        if len(aliased := np.array(fit.estimates.names)[np.isnan(fit.estimates.values)]):
+            raise FitError(f"Type 3 is not defined: {listing(aliased)} is aliased. Use type=2.")
     terms = [set(term.variables) for term in fit.design.terms]
     pairs: list[tuple[Submodel, Submodel]] = []
     for tested, term in enumerate(terms):
@@ -199,12 +202,7 @@ def _marginal(fit: HasLikelihood, kind: int, test: str | None) -> Table:
     return AnovaTable(pd.DataFrame(columns, [*labels, "Residuals"]), heading)
 
 
-def _summing_to_zero(fit: HasLikelihood) -> HasLikelihood:
+def summing_to_zero(fit: AnyFit) -> AnyFit:
     design = fit.design
     factors = [v for v in design.predictors if isinstance(design.variables[v], Categories)]
-    if factors:
-        fit = fit.refit(contrasts=dict.fromkeys(factors, "contr.sum"))
-    aliased = np.array(fit.estimates.names)[np.isnan(fit.estimates.values)]
-    if len(aliased):
-        raise FitError(f"Type 3 tests are not defined: {listing(aliased)} is aliased. Use type=2.")
-    return fit
+    return fit.refit(contrasts=dict.fromkeys(factors, "contr.sum")) if factors else fit

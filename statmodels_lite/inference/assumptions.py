@@ -24,7 +24,7 @@ from ..numerics.distributions import (
 )
 from ..numerics.triangular import Triangle
 from ..report.formats import format_p
-from ..report.results import Test
+from ..report.tests import Test
 from .capabilities import (
     HasWorkingFit,
 )

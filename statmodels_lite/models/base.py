@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from os import PathLike
-from typing import Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 
-from ..design.request import Request
+from ..design.request import Request, Shared
 from ..errors import ArgumentError, suggestion
 from ..evaluation.cross_validation import cross_validate
 from ..formula.terms import updated
@@ -16,35 +17,7 @@ from ..inference import extractors, tidy
 from ..inference.model import Model
 from ..report.document import Printed
 from ..storage import files
-
-
-class Shared(TypedDict, total=False):
-    """The keywords that every fitter takes.
-
-    Attributes
-    ----------
-    subset
-        A mask, positions from 0 (repeats allowed), or a condition such as "Year < 2005".
-    contrasts
-        By factor: "contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS",
-        or a matrix with a row for each level.
-    na_action
-        "omit" drops incomplete rows, "exclude" also pads per-row results with NaN, and "fail"
-        refuses them.
-    env
-        Further values, and Python functions of arrays, that the formula may name.
-
-    Examples
-    --------
-    >>> auto = datasets.load("Auto")
-    >>> lm("mpg ~ horsepower", auto, subset="year < limit", env={"limit": 78}).nobs()
-    242
-    """
-
-    subset: Any
-    contrasts: Mapping[str, Any] | None
-    na_action: str
-    env: Mapping[str, Any] | None
+from .components import OF_ANY_FIT, Components, HasComponents, missing_attribute
 
 
 def request_for(
@@ -52,6 +25,17 @@ def request_for(
 ) -> Request:
     _check_keywords(fitter, shared, list(Shared.__annotations__))
     return Request.of(formula, data, **shared, **own)
+
+
+def request_for_classes(fitter: str, x: Any, second: Any, shared: Mapping[str, Any]) -> Request:
+    """From a formula and its data, or from R's other form: the predictors, and their classes."""
+    if isinstance(x, str) or isinstance(second, str | None):
+        return request_for(fitter, x, second, shared)
+    table = as_frame({"x": x} if isinstance(x, np.ndarray | pd.Series) else x)
+    if table.has("grouping"):
+        raise ArgumentError('The predictors have a column "grouping". Drop it, or use a formula.')
+    env = {**(shared.get("env") or {}), "grouping": second}
+    return request_for(fitter, "grouping ~ .", table, {**shared, "env": env})
 
 
 def _check_keywords(function: str, given: Mapping[str, Any], known: list[str]) -> None:
@@ -74,13 +58,23 @@ def _public_names(kind: type) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Model, Printed):
+class Fit(Model, Printed, HasComponents):
     def __init_subclass__(cls) -> None:
         if "fitter" in vars(cls):
             files.register(cls)
 
     def __dir__(self) -> list[str]:
         return _public_names(type(self))
+
+    def _components(self) -> Components:
+        return OF_ANY_FIT
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name.startswith("_") or hasattr(type(self), name):
+                return object.__getattribute__(self, name)
+            raise missing_attribute(self, name)
 
     nobs = extractors.nobs
     glance = tidy.glance

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, Unpack
 import numpy as np
 import pandas as pd
 
-from ..design.request import Request
+from ..design.request import Request, Shared
 from ..engine.blocks import Block
 from ..engine.moments import Moments, with_dense_columns
 from ..engine.prepare import prepare
@@ -23,8 +23,9 @@ from ..numerics.triangular import Triangle
 from ..plots.regions import plot_discriminants
 from ..report import formats
 from ..report.document import Part, Printed
+from . import components
 from . import discriminant_inference as discriminant
-from .base import Shared, request_for
+from .base import request_for_classes
 from .normal_classes import NormalClasses
 from .notes import coding_notes, footer
 from .priors import WithPriors, prior_fields
@@ -148,6 +149,9 @@ class DiscriminantFit(NormalClasses, WithPriors):
         }
         return pd.DataFrame(columns, index).reset_index(names=["y_level", "term"])
 
+    def _components(self) -> components.Components:
+        return super()._components() | components.OF_DISCRIMINANT
+
     def state(self) -> dict[str, Any]:
         roots = [factor.root for factor in self.factors]
         return super().state() | {"class_means": self.centres, "scatter_roots": roots}
@@ -194,6 +198,9 @@ class LdaFit(DiscriminantFit):
     @property
     def svd(self) -> pd.Series:
         return pd.Series(self.directions[1], self.discriminant_names, copy=True)
+
+    def _components(self) -> components.Components:
+        return super()._components() | components.attributes("scaling", "svd")
 
     def coef(self) -> pd.DataFrame:
         return self.scaling
@@ -302,9 +309,16 @@ class DiscriminantSummary(Printed):
 
 
 def lda(
-    formula: str, data: Any, *, prior: Any = None, method: str = "moment", **shared: Unpack[Shared]
+    formula: Any,
+    data: Any = None,
+    *,
+    prior: Any = None,
+    method: str = "moment",
+    **shared: Unpack[Shared],
 ) -> LdaFit:
     """Linear discriminant analysis, as `MASS::lda`.
+
+    In place of a formula and data, it takes a frame or matrix of predictors and their classes.
 
     Parameters
     ----------
@@ -333,11 +347,18 @@ def lda(
     balance     0.002244397
     studentYes -0.249059498
     """
-    return LdaFit.estimate(request_for("lda", formula, data, shared), prior=prior, method=method)
+    return LdaFit.estimate(
+        request_for_classes("lda", formula, data, shared), prior=prior, method=method
+    )
 
 
 def qda(
-    formula: str, data: Any, *, prior: Any = None, method: str = "moment", **shared: Unpack[Shared]
+    formula: Any,
+    data: Any = None,
+    *,
+    prior: Any = None,
+    method: str = "moment",
+    **shared: Unpack[Shared],
 ) -> QdaFit:
     """Quadratic discriminant analysis, as `MASS::qda`. It takes the arguments of `lda`.
 
@@ -356,4 +377,6 @@ def qda(
     Down  0.04279022  0.03389409
     Up   -0.03954635 -0.03132544
     """
-    return QdaFit.estimate(request_for("qda", formula, data, shared), prior=prior, method=method)
+    return QdaFit.estimate(
+        request_for_classes("qda", formula, data, shared), prior=prior, method=method
+    )

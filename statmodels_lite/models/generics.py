@@ -7,16 +7,20 @@ from typing import Any, Concatenate, ParamSpec, Unpack
 
 import pandas as pd
 
+from ..design.request import Shared
 from ..engine.prepare import prepare
 from ..errors import ArgumentError, ModelError, listing
 from ..evaluation.confusion import ConfusionMatrix, as_classes, confusion_of_vectors
 from ..evaluation.roc import Roc, roc_of_vectors
 from ..formula.contrasts import contrast_coding
 from ..frames.columns import read_column
+from ..inference.anova import chosen_type
 from ..report.document import Printed
-from .base import Fit, Shared, request_for
+from .analysis_of_variance import AovFit
+from .base import Fit, request_for
 from .linear import LinearFit
 from .methods import WithClasses, WithWorkingFit
+from .multivariate import MultivariateFit
 
 Arguments = ParamSpec("Arguments")
 
@@ -84,8 +88,25 @@ vcov_cl = _generic(WithWorkingFit.vcov_cl)
 vcov_hc = _generic(WithWorkingFit.vcov_hc)
 vif = _generic(WithWorkingFit.vif)
 waldtest = _generic(WithWorkingFit.waldtest)
+tukey_hsd = _generic(LinearFit.tukey_hsd)
+summary_lm = _generic(AovFit.summary_lm)
+summary_aov = _generic(MultivariateFit.summary_aov)
+resid = residuals
 classify = _generic(WithClasses.classify)
 predict_proba = _generic(WithClasses.predict_proba)
+
+
+def Anova(fit: Fit, *, type: Any = 2, test_statistic: str | None = None) -> Any:
+    """`anova` under the name and the defaults of `car::Anova`. `type` is 2 or 3.
+
+    Examples
+    --------
+    >>> Anova(lm("mpg ~ horsepower + weight", datasets.load("Auto")))["F value"].round(1).tolist()
+    [18.2, 133.0, nan]
+    """
+    if chosen_type(type) == 1:
+        raise ArgumentError("Anova has the types 2 and 3. For the terms in order, use anova.")
+    return anova(fit, type=type, test=test_statistic)
 
 
 def model_matrix(formula: str | Fit, data: Any = None, **shared: Unpack[Shared]) -> Any:

@@ -1,13 +1,13 @@
 """`glm`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, Unpack
 
 import numpy as np
 
-from ..design.request import Request
+from ..design.request import Request, Shared
 from ..engine.blocks import Block
 from ..engine.least_squares import Solution, least_squares
 from ..engine.prepare import prepare
@@ -22,8 +22,8 @@ from ..numerics.families import Family, as_family, binomial, gaussian
 from ..numerics.progress import progress_bar
 from ..report import formats
 from ..report.document import Part
-from . import firth
-from .base import Shared, request_for
+from . import components, firth
+from .base import request_for
 from .irls import Control, irls, mean_response, quadratic
 from .methods import WithClasses
 from .notes import convergence_troubles, deleted_rows
@@ -196,6 +196,9 @@ class GeneralizedFit(RegressionFit, WithClasses):
                 raise ArgumentError("Give vcov or dispersion, not both.")
         return GeneralizedSummary(self, given_covariance(self, vcov), dispersion)
 
+    def _components(self) -> components.Components:
+        return super()._components() | components.OF_GLM
+
     def _summary_end(self) -> Iterable[Part]:
         return ()
 
@@ -212,6 +215,18 @@ class GeneralizedFit(RegressionFit, WithClasses):
         yield from deleted_rows(self)
         yield f"Null Deviance:\t    {null}\nResidual Deviance: {residual} \tAIC: {aic}"
         yield from self.troubles()
+
+
+def read_control(control: Any, is_given_apart: bool) -> dict[str, Any]:
+    if control is None:
+        return {}
+    if not isinstance(control, Mapping) or is_given_apart:
+        raise ArgumentError("control is a dict, and stands in place of epsilon and maxit.")
+    if unknown := [
+        k for k, v in control.items() if k not in ("epsilon", "maxit") and (k != "trace" or v)
+    ]:
+        raise ArgumentError(f"control takes epsilon and maxit, not {listing(unknown)}.")
+    return {name: value for name, value in control.items() if name != "trace"}
 
 
 def control_of(options: dict[str, Any]) -> Control:
@@ -246,7 +261,7 @@ def _starting_point(start: Any, rows: Rows) -> Floats:
 
 def glm(
     formula: str,
-    data: Any,
+    data: Any = None,
     family: Family | str | None = None,
     *,
     weights: Any = None,
@@ -255,6 +270,7 @@ def glm(
     start: Any = None,
     epsilon: float = 1e-8,
     maxit: int = 25,
+    control: Mapping[str, Any] | None = None,
     **shared: Unpack[Shared],
 ) -> GeneralizedFit:
     """Fit a generalised linear model. It takes the arguments of `lm`, and these.
@@ -270,6 +286,8 @@ def glm(
         Starting values for the coefficients, in order or by name.
     epsilon, maxit
         Iteration stops when the deviance changes by less than this share, or after so many steps.
+    control
+        Those two in a dict, as R's `glm.control` holds them.
 
     Examples
     --------
@@ -296,4 +314,5 @@ def glm(
         "epsilon": epsilon,
         "maxit": maxit,
     }
+    options |= read_control(control, (epsilon, maxit) != (1e-8, 25))
     return GeneralizedFit.estimate(request, **options).with_warnings()

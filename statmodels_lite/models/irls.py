@@ -39,7 +39,9 @@ class Means:
     def __init__(self, family: Family, point: Floats | None, block: Block) -> None:
         self.family, self.is_start, self.block = family, point is None, block
         if point is None:
-            self.mu = family.start(block.y, block.weighted(1.0))
+            self.mu = family.start(
+                block.y, block.weighted(1.0) if block.trials is None else block.trials
+            )
             self.eta = family.functions.of(self.mu)
         else:
             self.eta = block.linear_predictor(point)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..design.frozen import Categories, Design, code_terms
-from ..design.request import Request
+from ..design.request import Request, Shared
 from ..engine.blocks import Block
 from ..engine.moments import with_dense_columns
 from ..engine.prepare import prepare
@@ -18,7 +18,7 @@ from ..numerics.arrays import Floats
 from ..numerics.families import gaussian
 from ..numerics.neighbours import TIE, Neighbours, Tally, group_equal_rows
 from ..report.document import Part
-from .base import Shared, request_for
+from .base import request_for
 from .methods import WithClasses
 from .responses import check_classes, with_response_for
 
@@ -254,7 +254,7 @@ def _candidates(k: Any, rows: int) -> list[int]:
 
 
 def knn(
-    formula: str, data: Any, k: Any = 1, *, scale: bool = False, **shared: Unpack[Shared]
+    formula: str, data: Any = None, k: Any = 1, *, scale: bool = False, **shared: Unpack[Shared]
 ) -> NeighboursFit:
     """Nearest neighbours: classify a categorical response, or regress a numeric one.
 
@@ -287,7 +287,7 @@ def knn(
 
 
 def knn_reg(
-    formula: str, data: Any, k: Any = 3, *, scale: bool = False, **shared: Unpack[Shared]
+    formula: str, data: Any = None, k: Any = 3, *, scale: bool = False, **shared: Unpack[Shared]
 ) -> NeighboursFit:
     """The mean response of the nearest neighbours, as `FNN::knn.reg`. The arguments are `knn`'s.
 

@@ -29,6 +29,7 @@ from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part, Printed
 from ..storage.estimates import factor_from, factor_state
+from . import components
 from .likelihood import (
     Maximum,
     RowLikelihood,
@@ -254,6 +255,9 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
 
     # Printing and saving
 
+    def _components(self) -> components.Components:
+        return super()._components() | components.OF_LIKELIHOOD
+
     def troubles(self) -> Iterator[str]:
         return convergence_troubles(self, self.converged, self.iter, self.remedy_for_separation)
 
@@ -342,11 +346,15 @@ class ClassLikelihoodFit(LikelihoodFit, WithClasses):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LikelihoodSummary(Printed):
+class LikelihoodSummary(Printed, components.HasComponents):
     """`coefficients` has each estimate with its error and its test."""
 
     fit: LikelihoodFit
     covariance: Floats | None
+
+    def _components(self) -> components.Components:
+        own = components.OF_SUMMARY | {"standard.errors": lambda summary: summary.std_errors}
+        return components.of_its_fit(*self.fit._components()) | own
 
     @lazy
     def _table(self) -> pd.DataFrame:

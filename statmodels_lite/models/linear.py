@@ -1,14 +1,15 @@
-"""`lm`."""
+"""What `lm` returns for one response."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
 import numpy as np
 
 from ..design.request import Request
 from ..engine.least_squares import least_squares
 from ..engine.prepare import prepare
+from ..engine.rows import Rows
 from ..inference.capabilities import Conventions, HasSquares
 from ..inference.coefficients import given_covariance
 from ..inference.tidy import likelihood_figures
@@ -16,10 +17,11 @@ from ..numerics.arrays import Floats, Ints
 from ..numerics.distributions import f_tail
 from ..numerics.families import gaussian
 from ..report.document import Part
-from .base import Shared, request_for
+from . import components
 from .regression import RegressionFit
 from .regression_summary import LinearSummary, explained_squares, f_statistic, r_squared
 from .responses import check_outcome, with_response_for
+from .tukey import tukey_hsd
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,13 +42,22 @@ class LinearFit(RegressionFit, HasSquares):
 
     @classmethod
     def estimate(cls, request: Request, **options: Any) -> Self:
-        rows = with_response_for(gaussian, prepare(request))
+        return cls._of_rows(prepare(request), request)
+
+    @classmethod
+    def _of_rows(cls, rows: Rows, request: Request) -> Self:
+        rows = with_response_for(gaussian, rows)
         count = check_outcome(rows).rows if rows.design.is_weighted else rows.size
         with rows.sparing_blas():
             solution = least_squares(rows)
         return cls(
             rows=rows, request=request, options={}, count=count, family=gaussian, solution=solution
         )
+
+    tukey_hsd = tukey_hsd
+
+    def _components(self) -> components.Components:
+        return super()._components() | components.OF_LM
 
     def squares_by_term(self) -> tuple[Floats, Ints]:
         starts = [span.start for span in self.design.spans]
@@ -104,35 +115,3 @@ class LinearFit(RegressionFit, HasSquares):
 
     def _parts(self) -> Iterable[Part]:
         return ["Call:", self.call, *self._coefficient_parts()]
-
-
-def lm(
-    formula: str, data: Any, *, weights: Any = None, offset: Any = None, **shared: Unpack[Shared]
-) -> LinearFit:
-    """Fit a linear model by least squares.
-
-    Parameters
-    ----------
-    formula
-        An R formula, such as "y ~ log(x) + group".
-    data
-        A pandas, Polars or Dask frame, an Arrow table, or a dict of columns.
-    weights, offset
-        An R expression over the data, or an array with a value for each of its rows.
-    **shared
-        `subset` is a mask, positions from 0, or a condition such as "year < 78". `contrasts` maps
-        a factor to a name such as "contr.sum". `na_action` is "omit", "exclude" or "fail".
-        `env` maps further names in the formula to values and functions.
-
-    Examples
-    --------
-    >>> lm("mpg ~ horsepower + weight", datasets.load("Auto"))
-    Call:
-    lm(formula = mpg ~ horsepower + weight)
-    <BLANKLINE>
-    Coefficients:
-    (Intercept)   horsepower       weight
-      45.640211    -0.047303    -0.005794
-    """
-    request = request_for("lm", formula, data, shared, weights=weights, offset=offset)
-    return LinearFit.estimate(request).with_warnings()

@@ -29,6 +29,7 @@ from ..inference.capabilities import (
 )
 from ..plots import effects, regions
 from ..plots import residuals as residual_plots
+from . import components
 from .base import Fit
 
 
@@ -107,3 +108,6 @@ class WithClasses(HasClasses, Fit):
     confusion_matrix = classifier.confusion_matrix
     roc = classifier.roc
     plot_boundary = regions.plot_boundary
+
+    def _components(self) -> components.Components:
+        return super()._components() | (components.OF_CLASSIFIER if self.is_classifier else {})

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..design.frozen import Design
-from ..design.request import Request
+from ..design.request import Request, Shared
 from ..engine.blocks import Block
 from ..engine.parameters import Entries
 from ..engine.prepare import prepare
@@ -22,7 +22,7 @@ from ..numerics.arrays import Array, Floats, softmax
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
-from .base import Shared, request_for
+from .base import request_for
 from .likelihood import Derivatives, RowLikelihood
 from .likelihood_fit import ClassLikelihoodFit, LikelihoodSummary
 from .responses import check_classes, check_every_class, with_counts
@@ -170,7 +170,7 @@ class MultinomialSummary(LikelihoodSummary):
 
 
 def multinom(
-    formula: str, data: Any, *, weights: Any = None, **shared: Unpack[Shared]
+    formula: str, data: Any = None, *, weights: Any = None, **shared: Unpack[Shared]
 ) -> MultinomialFit:
     """Multinomial logistic regression, as `nnet::multinom`, run to convergence.
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..design.frozen import Categories
-from ..design.request import Request
+from ..design.request import Request, Shared
 from ..engine.blocks import Block
 from ..engine.moments import Moments, with_dense_columns
 from ..engine.prepare import prepare
@@ -17,7 +17,8 @@ from ..numerics.arrays import Floats, Ints, softmax
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
-from .base import Shared, request_for
+from . import components
+from .base import request_for_classes
 from .normal_classes import squared_distances
 from .priors import WithPriors, prior_fields
 from .responses import check_classes
@@ -138,6 +139,9 @@ class NaiveBayesFit(WithPriors):
         cells = pd.concat({term: table.stack() for term, table in self.tables.items()})
         return cells.rename("estimate").rename_axis(["term", "y_level", "quantity"]).reset_index()
 
+    def _components(self) -> components.Components:
+        return super()._components() | components.OF_NAIVE_BAYES
+
     def state(self) -> dict[str, Any]:
         return super().state() | {
             "class_means": self.centres,
@@ -166,7 +170,12 @@ class NaiveBayesFit(WithPriors):
 
 
 def naive_bayes(
-    formula: str, data: Any, *, prior: Any = None, laplace: float = 0, **shared: Unpack[Shared]
+    formula: Any,
+    data: Any = None,
+    *,
+    prior: Any = None,
+    laplace: float = 0,
+    **shared: Unpack[Shared],
 ) -> NaiveBayesFit:
     """Naive Bayes, as `e1071::naiveBayes`: numbers are normal and factors multinomial.
 
@@ -184,5 +193,5 @@ def naive_bayes(
     No    803.94375  456.476236
     Yes  1747.82169  341.266808
     """
-    request = request_for("naive_bayes", formula, data, shared)
+    request = request_for_classes("naive_bayes", formula, data, shared)
     return NaiveBayesFit.estimate(request, prior=prior, laplace=laplace)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..design.request import Request
+from ..design.request import Request, Shared
 from ..engine.blocks import Block
 from ..engine.least_squares import Solution
 from ..engine.prepare import prepare
@@ -25,8 +25,9 @@ from ..numerics.arrays import Floats
 from ..numerics.digits import format_number
 from ..numerics.families import Family, NegativeBinomial, Observed, poisson
 from ..report.document import Part
-from .base import Shared, request_for
-from .glm import GeneralizedFit, control_of
+from . import components
+from .base import request_for
+from .glm import GeneralizedFit, control_of, read_control
 from .irls import Control, Means, irls
 from .responses import check_outcome, with_response_for
 
@@ -184,6 +185,9 @@ class NegativeBinomialFit(GeneralizedFit):
                 'fit.\nUse glm with family="poisson".'
             )
 
+    def _components(self) -> components.Components:
+        return super()._components() | components.OF_GLM_NB
+
     def _summary_end(self) -> Iterable[Part]:
         error = self.se_theta
         decimals = 3 if np.isnan(error) else max(2 - int(np.floor(np.log10(error))), 0)
@@ -211,7 +215,7 @@ class NegativeBinomialFit(GeneralizedFit):
 
 def glm_nb(
     formula: str,
-    data: Any,
+    data: Any = None,
     link: str = "log",
     *,
     weights: Any = None,
@@ -219,6 +223,7 @@ def glm_nb(
     init_theta: float | None = None,
     epsilon: float = 1e-12,
     maxit: int = 100,
+    control: Mapping[str, Any] | None = None,
     **shared: Unpack[Shared],
 ) -> NegativeBinomialFit:
     """Negative binomial regression, as `MASS::glm.nb`, for counts that vary more than Poisson's.
@@ -232,7 +237,7 @@ def glm_nb(
         "log", "sqrt" or "identity".
     init_theta
         Where the search for theta starts.
-    weights, offset, epsilon, maxit
+    weights, offset, epsilon, maxit, control
         As for `glm`.
 
     Examples
@@ -247,4 +252,5 @@ def glm_nb(
             raise ArgumentError(f"init_theta must be positive and finite, not {init_theta}.")
     request = request_for("glm_nb", formula, data, shared, weights=weights, offset=offset)
     options = {"link": link, "init_theta": init_theta, "epsilon": epsilon, "maxit": maxit}
+    options |= read_control(control, (epsilon, maxit) != (1e-12, 100))
     return NegativeBinomialFit.estimate(request, **options).with_warnings()

@@ -71,3 +71,8 @@ def footer(inflation: str | None, extremes: Iterable[Extremes]) -> str:
     for name, found in zip(("hat value", "studentized residual"), extremes):
         lines += [f"Largest {name}: {value:.4g} (row {row})" for value, row, _ in found.found]
     return "\n" + "\n".join(lines)
+
+
+def deletion_note(fit: Model) -> list[str]:
+    """As an analysis of variance has it."""
+    return [line.strip(" ()") for line in deleted_rows(fit)]

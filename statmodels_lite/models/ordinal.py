@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import special
 
 from ..design.frozen import Design
-from ..design.request import Request
+from ..design.request import Request, Shared
 from ..engine.blocks import Block
 from ..engine.parameters import Entries
 from ..engine.prepare import prepare
@@ -29,7 +29,8 @@ from ..numerics.arrays import Floats, Mask
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
-from .base import Shared, request_for
+from . import components
+from .base import request_for
 from .likelihood import Derivatives, RowLikelihood
 from .likelihood_fit import ClassLikelihoodFit, LikelihoodFit, LikelihoodSummary
 from .responses import check_classes, check_every_class
@@ -228,6 +229,9 @@ class OrdinalFit(ClassLikelihoodFit):
         """The number of cases, which as in R is the sum of the weights."""
         return self.sample_size
 
+    def _components(self) -> components.Components:
+        return super()._components() | components.OF_POLR
+
     def warnings(self) -> Iterator[str]:
         classes = self.classes
         if _is_only_alphabetical(self.design):
@@ -273,7 +277,7 @@ class OrdinalSummary(LikelihoodSummary):
 
 def polr(
     formula: str,
-    data: Any,
+    data: Any = None,
     method: str = "logistic",
     *,
     weights: Any = None,

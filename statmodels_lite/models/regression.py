@@ -24,6 +24,7 @@ from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
 from ..storage.estimates import factor_from, factor_state
+from . import components
 from .irls import Means
 from .methods import WithWorkingFit
 
@@ -222,6 +223,9 @@ class RegressionFit(WithWorkingFit):
         return pearson_squares(self.rows, self.family, self.solution)
 
     # Printing and saving
+
+    def _components(self) -> components.Components:
+        return super()._components() | components.OF_REGRESSION
 
     def _coefficient_parts(self) -> Iterable[Part]:
         if not self.design.names:

@@ -19,6 +19,7 @@ from ..numerics.distributions import f_tail
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part, Printed
+from . import components
 from .notes import coding_notes, deleted_rows, footer
 from .regression import RegressionFit
 
@@ -51,7 +52,7 @@ def f_statistic(fit: RegressionFit) -> tuple[float, int]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegressionSummary(Printed):
+class RegressionSummary(Printed, components.HasComponents):
     fit: RegressionFit
     covariance: Floats | None  # that was supplied
     known_dispersion: float | None = None
@@ -153,6 +154,9 @@ class LinearSummary(RegressionSummary):
             value = wald_statistic(fit, slopes, self.covariance) / df
         return pd.Series([value, df, fit.df], ["value", "numdf", "dendf"]) if df else None
 
+    def _components(self) -> components.Components:
+        return components.OF_SUMMARY | components.OF_REGRESSION_SUMMARY | components.OF_LM_SUMMARY
+
     def _residuals(self) -> tuple[str, list[str], list[float]]:
         """The title, names and values of the residuals' line."""
         fit = self.fit
@@ -213,6 +217,9 @@ class GeneralizedSummary(RegressionSummary):
     """
 
     fit: "GeneralizedFit"
+
+    def _components(self) -> components.Components:
+        return components.OF_SUMMARY | components.OF_REGRESSION_SUMMARY | components.OF_GLM_SUMMARY
 
     def _parts(self) -> Iterable[Part]:
         fit, design = self.fit, self.fit.design

@@ -16,6 +16,7 @@ class Grid:
     labels: Sequence[str] | None = None
     corner: str = ""
     gap: int = 1
+    is_left: bool = False  # how cells are aligned
 
     def text(self) -> str:
         if self.labels is None:
@@ -25,8 +26,8 @@ class Grid:
         lines = [stub.ljust(width) for stub in stubs]
         for header, column in zip(self.headers, self.columns):
             cells = [header, *column]
-            width = max(map(len, cells)) + self.gap
-            lines = [line + cell.rjust(width) for line, cell in zip(lines, cells)]
+            width, pad = max(map(len, cells)), str.ljust if self.is_left else str.rjust
+            lines = [line + " " * self.gap + pad(cell, width) for line, cell in zip(lines, cells)]
         return "\n".join(lines)
 
     def _wrapped(self) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from ..numerics.digits import format_number
 from . import formats
 from .document import Part, Printed
 
@@ -64,36 +63,3 @@ class AnovaTable(Table):
 class CoefficientTable(Table):
     def _body(self) -> list[Part]:
         return formats.coefficient_table(self.table, 5)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Test(Printed):
-    """A hypothesis test, with `statistic`, `p_value` and, where there is one, `df`.
-
-    Examples
-    --------
-    >>> test = bptest(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
-    >>> round(test.statistic, 3), test.df
-    (25.235, 2)
-    """
-
-    __test__ = False
-    method: str
-    data: str
-    symbol: str
-    statistic: float
-    p_value: float
-    df: int | tuple[int, int] | None = None
-    alternative: str = ""
-
-    def _parts(self) -> Iterable[Part]:
-        figures = [f"{self.symbol} = {format_number(self.statistic, 5)}"]
-        if isinstance(self.df, tuple):
-            figures += [f"df{i} = {df}" for i, df in enumerate(self.df, 1)]
-        elif self.df is not None:
-            figures.append(f"df = {self.df}")
-        (p,) = formats.format_p([self.p_value], 4)
-        figures.append(f"p-value {p if p.startswith('<') else f'= {p}'}")
-        yield from (f"\t{self.method}", f"\ndata:  {self.data}", ", ".join(figures))
-        if self.alternative:
-            yield f"alternative hypothesis: {self.alternative}"

@@ -26,7 +26,7 @@ from ..formula.syntax import (
 )
 from ..formula.values import Factor, number_labels
 
-_COUNT_LEVELS = {"as.numeric", "as.double", "as.integer"}
+_COUNT_LEVELS = {"as.numeric", "as.double", "as.integer", "unclass"}
 _MAKE_TEXT = {
     "substr",
     "tolower",

@@ -1,3 +1,3 @@
-from . import arguments, cases, likelihoods
+from . import arguments, cases, likelihoods, typed
 
-CASES = [*cases.CASES, *arguments.CASES, *likelihoods.CASES]
+CASES = [*cases.CASES, *arguments.CASES, *likelihoods.CASES, *typed.CASES]

@@ -12,11 +12,11 @@ import pandas as pd
 
 from ...errors import DataError, FormulaError, quoted
 from ...numerics.arrays import Floats, Ints
-from ..contrasts import CONTRASTS, contrast_coding
+from ..contrasts import CONTRASTS, Fewer, contrast_coding
 from ..learning import Distinct, Least, Memory, Ranked
 from ..limits import MAX_COLUMNS, MAX_CONTRASTS, MAX_SEQUENCE
 from ..operators import check_lengths
-from ..times import counted_like, like
+from ..times import counted_like, is_period, like, periods
 from ..values import (
     Factor,
     Instant,
@@ -167,6 +167,8 @@ def cut(
     dig_lab: Any = 3,
     ordered_result: Any = False,
 ) -> Value:
+    if isinstance(x, Instant) and isinstance(breaks, Factor) and is_period(texts(breaks)[0]):
+        breaks = periods(memory, x, texts(breaks)[0], right is not None and bool(scalar(right)))
     values, edges = numbers(x), np.sort(counted_like(x, breaks))
     if len(edges) == 1:
         low, high = memory.range(values)
@@ -209,7 +211,9 @@ def _earliest(memory: Memory, values: Floats, codes: Ints, edges: Floats) -> Flo
     return np.where(least < np.inf, least, edges[:-1])
 
 
-def with_contrasts(memory: Memory, object: Value, contr: Any = None, *, base: Any = None) -> Factor:
+def with_contrasts(
+    memory: Memory, object: Value, contr: Any = None, how_many: Any = None, *, base: Any = None
+) -> Factor:
     contrast: Any = contr
     if base is not None:
         contrast = whole(base, "base", 1, MAX_COLUMNS) - 1
@@ -217,6 +221,8 @@ def with_contrasts(memory: Memory, object: Value, contr: Any = None, *, base: An
         contrast = texts(contr)[0]
     elif not isinstance(contr, Matrix | None):
         contrast = Matrix((numbers(contr),), ("1",))
+    if how_many is not None:
+        contrast = Fewer(contrast, whole(how_many, "how.many", 1, MAX_COLUMNS))
     return replace(as_factor(memory, object), contrast=contrast)
 
 

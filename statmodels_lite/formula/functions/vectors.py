@@ -12,6 +12,7 @@ from scipy import special
 from ...errors import DataError, FormulaError
 from ...numerics.arrays import Floats, Ints
 from .. import times
+from ..indexing import columns_of
 from ..learning import Memory
 from ..limits import MAX_SEQUENCE
 from ..operators import check_count, check_lengths, sequence, truth
@@ -135,9 +136,14 @@ def seq(rows: int, from_: Any = 1, to: Any = None, by: Any = None, length_out: A
 def cbind(arguments: list[tuple[str, Value]]) -> Value:
     if len({length(value) for _, value in arguments}) != 1:
         raise FormulaError("cbind needs columns of one length.")
-    columns = tuple(numbers(value) for _, value in arguments)
-    names = tuple(name for name, _ in arguments)
-    return Matrix(columns, names if any(names) else tuple(str(i + 1) for i in range(len(names))))
+    columns, names = list[Any](), list[str]()
+    for name, value in arguments:
+        if isinstance(value, Matrix) and len(value.names) > 1:
+            columns, names = [*columns, *value.columns], [*names, *value.names]
+        else:
+            columns, names = [*columns, numbers(value)], [*names, name]
+    numbered = (str(i + 1) for i in range(len(names)))
+    return Matrix(tuple(columns), tuple(names if any(names) else numbered))
 
 
 def as_numeric(memory: Memory, x: Value, *, units: Any = None) -> Floats:
@@ -151,7 +157,18 @@ def as_numeric(memory: Memory, x: Value, *, units: Any = None) -> Floats:
     known = memory.recall(lambda: _levels_to_count(x))
     if x.is_text and (not known or _has_number(known)):
         return x.look_up([read_number(level) for level in x.levels], np.nan)
-    coded = x.with_levels(list(known))
+    return _codes(x, list(known))
+
+
+def unclass(memory: Memory, x: Value) -> Value:
+    """The codes of a factor, whatever its labels look like."""
+    if not isinstance(x, Factor):
+        return x if isinstance(x, Matrix | Logical) else numbers(x)
+    return _codes(x, list(memory.recall(lambda: dict.fromkeys(x.levels))))
+
+
+def _codes(x: Factor, known: list[str]) -> Floats:
+    coded = x.with_levels(known)
     if (unseen := (coded.codes < 0) & (x.codes >= 0)).any():
         level = x.levels[x.codes[unseen.argmax()]]
         raise DataError(f'the level "{level}" was not in the training data.')
@@ -214,6 +231,9 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "cbind": cbind,
     "as.numeric": as_numeric,
     "as.double": as_numeric,
+    "unclass": unclass,
+    "as.matrix": lambda x: x,
+    "[": columns_of,
     "as.integer": lambda memory, x: np.trunc(as_numeric(memory, x)),
     "as.logical": as_logical,
     "as.character": lambda x: _edited(x, str),

@@ -1,0 +1,102 @@
+"""`lm`, `aov` and `manova`, which choose the kind of fit from the formula."""
+
+from typing import Any, Unpack
+
+from ..design.request import Request, Shared
+from ..engine.prepare import prepare
+from .analysis_of_variance import AovFit
+from .base import request_for
+from .linear import LinearFit
+from .multivariate import ManovaFit, MultivariateFit, SeveralAovFit
+from .strata import StrataFit, has_strata
+
+
+def _one_or_several(request: Request, one: type[LinearFit], several: type[MultivariateFit]) -> Any:
+    rows = prepare(request)
+    kind = several if len(rows.design.response_columns) > 1 else one
+    return kind._of_rows(rows, request).with_warnings()
+
+
+def lm(
+    formula: str,
+    data: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    **shared: Unpack[Shared],
+) -> Any:
+    """Fit a linear model by least squares.
+
+    Parameters
+    ----------
+    formula
+        An R formula, such as "y ~ log(x) + group". "cbind(y1, y2) ~ x" has several responses.
+    data
+        A pandas, Polars or Dask frame, an Arrow table, or a dict of columns.
+        It may be left out if `env` has every variable.
+    weights, offset
+        An R expression over the data, or an array with a value for each of its rows.
+    **shared
+        `subset` is a mask, positions from 0, or a condition such as "year < 78". `contrasts` maps
+        a factor to a name such as "contr.sum". `na_action` is "omit", "exclude" or "fail".
+        `env` maps further names in the formula to values and functions.
+
+    Examples
+    --------
+    >>> lm("mpg ~ horsepower + weight", datasets.load("Auto"))
+    Call:
+    lm(formula = mpg ~ horsepower + weight)
+    <BLANKLINE>
+    Coefficients:
+    (Intercept)   horsepower       weight
+      45.640211    -0.047303    -0.005794
+    """
+    request = request_for("lm", formula, data, shared, weights=weights, offset=offset)
+    return _one_or_several(request, LinearFit, MultivariateFit)
+
+
+def aov(
+    formula: str,
+    data: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    **shared: Unpack[Shared],
+) -> Any:
+    """An `lm` whose summary is the analysis of variance. It takes the same arguments.
+
+    A term such as `Error(subject/time)` gives a table for each stratum of a split plot, or of
+    repeated measures.
+
+    Examples
+    --------
+    >>> aov("Sales ~ ShelveLoc * US", datasets.load("Carseats")).summary()
+                  Df Sum Sq Mean Sq F value   Pr(>F)
+    ShelveLoc      2 1009.5   504.8  93.903  < 2e-16 ***
+    US             1   53.0    53.0   9.856  0.00182 **
+    ShelveLoc:US   2    1.8     0.9   0.170  0.84390
+    Residuals    394 2117.9     5.4
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
+    """
+    request = request_for("aov", formula, data, shared, weights=weights, offset=offset)
+    if has_strata(formula):
+        return StrataFit.estimate(request)
+    return _one_or_several(request, AovFit, SeveralAovFit)
+
+
+def manova(
+    formula: str, data: Any = None, *, weights: Any = None, **shared: Unpack[Shared]
+) -> ManovaFit:
+    """An `lm` of several responses, whose summary tests each term on all of them at once.
+
+    Examples
+    --------
+    >>> fit = manova("cbind(mpg, weight) ~ factor(origin)", datasets.load("Auto"))
+    >>> fit.summary(test="Wilks").table.iloc[:, :3].round(3)
+                       Df  Wilks  approx F
+    factor(origin)    2.0  0.601    56.240
+    Residuals       389.0    NaN       NaN
+    """
+    request = request_for("manova", formula, data, shared, weights=weights)
+    return ManovaFit.estimate(request).with_warnings()
