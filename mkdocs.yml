@@ -4,6 +4,7 @@ nav:
   - index.md
   - classification.md
   - diagnostics.md
+  - comparing-groups.md
   - models.md
   - from-r.md
   - formulas.md

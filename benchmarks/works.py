@@ -1,5 +1,6 @@
 """What is timed: for each piece of work, our call and those of the peers."""
 
+import re
 import subprocess
 import sys
 from typing import NamedTuple
@@ -281,6 +282,45 @@ def inference():
         )
 
 
+def classical():
+    for frame in ("100 rows", "1M rows"):
+        for r in [
+            "t.test(y ~ f1, d)",
+            "t.test(d$y, d$x1)",
+            "wilcox.test(y ~ f1, d)",
+            "kruskal.test(y ~ f2, d)",
+            "bartlett.test(y ~ f2, d)",
+            "var.test(y ~ f1, d)",
+            "cor.test(d$y, d$x1)",
+            "cor.test(d$y, d$x1, method='spearman')",
+            "chisq.test(d$f1, d$f2)",
+            "fisher.test(d$f1, d$b)",
+            *["shapiro.test(d$y)"] * (frame == "100 rows"),
+        ]:
+            ours = re.sub(r"\((y ~ f\d)", r"('\1'", r.replace(".test", "_test")).replace("$", ".")
+            name = f"`{ours}`, {frame}"
+            yield Work(name, frame, Code(f"[{ours}.p_value]"), {"R": Code(f"{r}$p.value")}, 1)
+        for name, ours, r in [
+            (
+                "aov",
+                "aov('y ~ f1 * f2', d).summary()['Sum Sq']",
+                "summary(aov(y ~ f1 * f2, d))[[1]][, 2]",
+            ),
+            (
+                "aov and tukey_hsd",
+                "tukey_hsd(aov('y ~ f2', d))['f2'].upr",
+                "TukeyHSD(aov(y ~ f2, d))$f2[, 3]",
+            ),
+            ("levene_test", "[levene_test('y ~ f2', d).iloc[0, 1]]", "leveneTest(y ~ f2, d)[1, 2]"),
+            (
+                "pairwise_t_test",
+                "[pairwise_t_test(d.y, d.f2).p_value.iat[0, 0]]",
+                "pairwise.t.test(d$y, d$f2)$p.value[1]",
+            ),
+        ]:
+            yield Work(f"{name}, {frame}", frame, Code(ours), {"R": Code(r)}, 1)
+
+
 def cold_start():
     def program(imports, fit):
         path = "statmodels_lite/datasets/Default.csv.gz"
@@ -300,4 +340,12 @@ def cold_start():
     yield Work("cold start to a printed summary", "Default", ours, {"statsmodels": theirs})
 
 
-WORKS = [*small(), *large(), *likelihoods(), *classifiers(), *inference(), *cold_start()]
+WORKS = [
+    *small(),
+    *large(),
+    *likelihoods(),
+    *classifiers(),
+    *inference(),
+    *classical(),
+    *cold_start(),
+]

@@ -9,7 +9,6 @@ from .classical.spreads import bartlett_test, levene_test, shapiro_test, var_tes
 from .errors import ArgumentError, DataError, FitError, FormulaError, ModelError, ModelWarning
 from .evaluation.bootstrap import boot
 from .evaluation.comparison import compare
-from .evaluation.cross_validation import cross_validate
 from .evaluation.r_random import RRandom
 from .models.discriminant import lda, qda
 from .models.generics import (
@@ -29,6 +28,7 @@ from .models.generics import (
     contrasts,
     cooks_distance,
     covratio,
+    cross_validate,
     deviance,
     df_residual,
     dfbeta,

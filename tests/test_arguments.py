@@ -15,6 +15,10 @@ from .conftest import close, read_mixed
 D = read_mixed()
 LM, LOGIT, LDA = lm("y ~ x + z + g", D), glm("ok ~ x + z", D), sl.lda("ok ~ x + y", D)
 WEIGHING = {"weights": "w", "offset": "z/9"}
+SIDED, DRAWN = (
+    {"alternative": "less", "conf_level": 0.5},
+    {"simulate_p_value": True, "b": 9, "seed": 2},
+)
 
 # For each function: its required arguments, and a value other than the default for each other.
 OPTIONS = {
@@ -28,11 +32,13 @@ OPTIONS = {
             "start": [2, 0, 0, 0],
             "epsilon": 0.1,
             "maxit": 2,
+            "control": {"maxit": 2},
         },
     ),
     sl.glm_nb: (
         ["I(count * k) ~ x + g", D],
-        WEIGHING | {"link": "sqrt", "init_theta": 90, "epsilon": 0.1, "maxit": 1},
+        WEIGHING
+        | {"link": "sqrt", "init_theta": 90, "epsilon": 0.1, "maxit": 1, "control": {"maxit": 1}},
     ),
     sl.polr: (["size ~ x + g", D], WEIGHING | {"method": "probit", "hess": False}),
     sl.multinom: (["h ~ x + g", D], {"weights": "w"}),
@@ -41,6 +47,26 @@ OPTIONS = {
     sl.naive_bayes: (["h ~ x + g", D], {"prior": [0.3, 0.7], "laplace": 2}),
     sl.knn: (["h ~ x + g", D], {"k": 4, "scale": True}),
     sl.knn_reg: (["y ~ x + g", D], {"k": 4, "scale": True}),
+    sl.aov: (["y ~ x + g", D], WEIGHING),
+    sl.manova: (["cbind(y, z) ~ x", D], {"weights": "w"}),
+    sl.Anova: ([LOGIT], {"type": 3, "test_statistic": "F", "test": "F"}),
+    sl.aov("y ~ g", D).tukey_hsd: ([], {"which": "x", "ordered": True, "conf_level": 0.5}),
+    sl.aov("y ~ g", D).summary_lm: ([], {"vcov": sl.vcov_hc}),
+    sl.t_test: ([D.x, D.y], SIDED | {"mu": 1, "paired": True, "var_equal": True}),
+    sl.var_test: ([D.x, D.y], SIDED | {"ratio": 2}),
+    sl.wilcox_test: (
+        [D.x, D.y],
+        SIDED | {"mu": 1, "paired": True, "exact": True, "correct": False, "conf_int": True},
+    ),
+    sl.cor_test: ([D.x, D.y], SIDED | {"method": "kendall", "exact": True, "continuity": True}),
+    sl.levene_test: ([D.y, D.g], {"center": "mean"}),
+    sl.p_adjust: ([[0.01, 0.02, 0.025]], {"method": "BH", "n": 9}),
+    sl.pairwise_t_test: (
+        [D.y, D.g],
+        {"p_adjust_method": "none", "pool_sd": False, "paired": True, "alternative": "less"},
+    ),
+    sl.chisq_test: ([D.h, D.ok], DRAWN | {"correct": False, "p": [0.5, 0.5], "rescale_p": True}),
+    sl.fisher_test: ([D.h, D.ok], SIDED | DRAWN | {"or_": 2, "conf_int": False}),
     sl.quasi: ([], {"link": "log", "variance": "mu"}),
     sl.negative_binomial: ([2], {"link": "sqrt"}),
     sl.contrasts: ([D.g], {"contrast": "contr.sum"}),
@@ -97,17 +123,21 @@ OPTIONS = {
 }
 
 
+SAMPLES = ("data", "y", "g")
+
+
 def optional(function):
     parameters = inspect.signature(function).parameters.values()
-    return {p.name: p for p in parameters if p.default is not p.empty}
+    return {p.name: p for p in parameters if p.default is not p.empty and p.name not in SAMPLES}
 
 
 def outcome(function, capsys, **keywords):
     """Everything that a call shows, with every digit, or its refusal."""
-    seeded = {"seed": 1} if "seed" in optional(function) and "newdata" not in keywords else {}
+    is_random = "seed" in optional(function) and "b" not in optional(function)
+    seeded = {"seed": 1} if is_random and "newdata" not in keywords else {}
     try:
         result = function(*OPTIONS[function][0], **seeded | keywords)
-    except ArgumentError as refusal:
+    except (ArgumentError, DataError) as refusal:
         return str(refusal)
     numbers = result.tidy() if hasattr(result, "tidy") else result
     numbers = numbers.to_csv() if hasattr(numbers, "to_csv") else ""
@@ -116,7 +146,7 @@ def outcome(function, capsys, **keywords):
 
 def test_the_list_of_options_is_whole():
     for function, (_, values) in OPTIONS.items():
-        assert set(optional(function)) == set(values), function.__name__
+        assert set(optional(function)) == set(values) - set(SAMPLES), function.__name__
     public = (getattr(sl, name) for name in sl.__all__)
     with_options = {f.__name__ for f in public if inspect.isfunction(f) and optional(f)}
     assert with_options - {f.__name__ for f in OPTIONS} == {"load"}

@@ -233,6 +233,8 @@ def test_the_manuals_table_of_functions_by_model(function, model, tmp_path):
             raise sl.ModelError(f"{model} has no such method")
         return getattr(fit, function)(*arguments)
 
+    if function == "tukey_hsd" and model == "lm":
+        fit = fit.update("~ h")
     if TABLE[function, model]:
         assert call() is not None or function == "save"
     else:

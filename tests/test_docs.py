@@ -64,5 +64,18 @@ def test_the_manual_names_everything_public():
         "quasibinomial",
         "quasipoisson",
     }
-    public = {name for name in FUNCTIONS if not name.startswith(".")}
+    public = {name for name in FUNCTIONS if name[0].isalpha()}
     assert public <= set(re.findall(r"[\w.]+\w|\w", PAGES["formulas.md"]))
+
+
+@pytest.mark.filterwarnings("ignore::statmodels_lite.ModelWarning")
+@pytest.mark.parametrize(
+    "name", ["lm", "glm", "glm_nb", "multinom", "polr", "lda", "qda", "naive_bayes"]
+)
+def test_every_component_can_be_read_and_is_in_the_manual(name, d):
+    response = {"lm": "y", "glm": "ok", "glm_nb": "count"}.get(name, "size")
+    fit = getattr(statmodels_lite, name)(f"{response} ~ gap + h", d)
+    for owner in (fit, fit.summary()):
+        for component in owner._components() if hasattr(owner, "_components") else ():
+            assert f"`{component}`" in PAGES["from-r.md"]
+            assert owner[component] is not None or component == "anova"

@@ -80,8 +80,12 @@ def test_a_column_of_a_matrix_predicts_from_a_new_matrix(d):
         (lambda d: sl.chisq_test([[1, 0], [2, 0]]), "all zero"),
         (lambda d: sl.chisq_test([3, 4], p=[0.5, 0.6]), "rescale_p"),
         (lambda d: sl.fisher_test([[1.5, 2], [3, 4]]), "whole"),
-        (lambda d: sl.fisher_test(np.arange(36).reshape(6, 6) * 9), "simulate"),
+        (lambda d: sl.fisher_test(np.arange(36).reshape(6, 6) * 99), "simulate"),
         (lambda d: sl.p_adjust([0.1, 2]), "between"),
+        (lambda d: sl.chisq_test(pl.from_pandas(d)["k"].value_counts()), "labels"),
+        (lambda d: sl.chisq_test(d.g.value_counts(ascending=True), p=[0.2, 0.3, 0.5]), "dict"),
+        (lambda d: sl.fisher_test([[5e9, 4e9], [4e9, 3e9]]), "too large"),
+        (lambda d: sl.chisq_test([[5e9, 4e9], [4e9, 3e9]], simulate_p_value=True), "at most"),
     ],
 )
 def test_a_message_names_the_cause(call, words, d):
@@ -166,6 +170,14 @@ def test_shares_are_matched_by_label(d):
     close(sl.chisq_test(counts, p=shares)["expected"], 90 * pd.Series(shares)[counts.index])
 
 
+def test_counts_by_two_factors_are_a_table(d):
+    close([sl.chisq_test(d[["g", "h"]].value_counts()).p_value], [sl.chisq_test(d.g, d.h).p_value])
+
+
+def test_a_correlation_has_no_units(d):
+    close(sl.cor_test(d.x * 1e-200, d.y * 1e200).estimate, sl.cor_test(d.x, d.y).estimate)
+
+
 def test_a_test_is_one_from_a_formula_or_vectors_of_any_kind(d):
     expected = sl.t_test("gap ~ h", d).tidy().iloc[:, :8]
     for kind in (lambda v: v, list, pl.from_pandas, lambda v: v.astype("Float64")):
@@ -176,3 +188,35 @@ def test_a_test_is_one_from_a_formula_or_vectors_of_any_kind(d):
 def test_importing_loads_no_slow_part_of_scipy():
     code = "import sys, statmodels_lite; sys.exit('scipy.stats' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("formula", "rows"),
+    [
+        ("y[k == 4] ~ x[k == 4]", lambda d: d[d.k == 4]),
+        ("y[90:1] ~ x[90:1]", lambda d: d[::-1]),
+        ("d$y[-1] ~ d$x[-1]", lambda d: d[1:]),
+        ("diff(y) ~ diff(x)", lambda d: d[["x", "y"]].diff()[1:]),
+    ],
+)
+def test_selected_rows_keep_their_labels(formula, rows, d):
+    named = d.rename(index="row {}".format)
+    found = lm(formula, named, env={"d": named}).residuals()
+    pd.testing.assert_series_equal(found, lm("y ~ x", rows(named)).residuals())
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    list(itertools.permutations(["y ~ g", "y ~ g + Error(h)", "cbind(y, x) ~ g"], 2)),
+)
+def test_update_gives_the_kind_of_fit_that_its_formula_asks_for(one, other, d):
+    fit = aov(one, d).update(other)
+    assert (str(fit), str(fit.summary())) == (str(aov(other, d)), str(aov(other, d).summary()))
+
+
+def test_several_responses_are_cross_validated_on_the_same_folds(d):
+    found = sl.cross_validate(lm("cbind(y, x) ~ g", d), 5, seed=1)
+    close(
+        [r.error for r in found.values()],
+        [lm(f"{v} ~ g", d).cross_validate(5, 1).error for v in "yx"],
+    )

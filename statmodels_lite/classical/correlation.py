@@ -97,7 +97,11 @@ def _pairs(x: Any, y: Any, data: Any, shared: Shared) -> tuple[list[Floats], str
 @np.errstate(all="ignore")
 def _correlation(a: Floats, b: Floats) -> float:
     a, b = a - a.sum() / len(a), b - b.sum() / len(b)
-    samples.check_finite("The data", scale := math.sqrt(a @ a) * math.sqrt(b @ b))
+    squares = a @ a, b @ b
+    if not all(1e-200 < own < 1e200 for own in squares):  # They have lost digits, or overflowed.
+        a, b = a / np.abs(a).max(), b / np.abs(b).max()
+        squares = a @ a, b @ b
+    samples.check_finite("The data", scale := math.sqrt(squares[0]) * math.sqrt(squares[1]))
     return min(max(float(a @ b / scale), -1), 1)
 
 

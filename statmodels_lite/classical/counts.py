@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -18,7 +19,8 @@ from ..numerics.arrays import Floats, is_whole
 from ..report.tests import Test
 from . import samples
 
-_TOTALS = {"All", "Total", "Sum"}
+_TOTALS = {"all", "total", "totals", "sum"}
+_MOST_SIMULATED_CASES = 10_000_000
 _DRAWN_AT_ONCE = 1_000_000  # cells
 
 
@@ -46,14 +48,29 @@ def _crossed(x: Any, y: Any) -> _Counts:
     return _Counts(cells.reshape(shape).astype(float), (rows.levels, columns.levels), name)
 
 
+def _as_table(x: Any) -> Any:
+    """Python's usual forms of counts, as a vector or a table."""
+    if nw.dependencies.is_polars_dataframe(x) or (isinstance(x, pd.DataFrame) and "count" in x):
+        raise DataError(
+            "A column of this frame may hold labels, which would be taken for counts. Pass the "
+            "columns of counts alone, with .to_numpy(), or the two vectors of labels."
+        )
+    if isinstance(x, Mapping):
+        return pd.Series(x) if all(map(np.isscalar, x.values())) else pd.DataFrame(x)
+    if isinstance(x, pd.Series) and x.index.nlevels > 1:
+        if x.index.nlevels > 2:
+            raise DataError("The counts are by three factors or more. The test takes two.")
+        return x.unstack(fill_value=0)
+    is_rows = isinstance(x, list | tuple) and len(x) > 0 and np.ndim(x[0]) == 1
+    return pd.DataFrame(x).to_numpy() if is_rows else x
+
+
 def _read(x: Any, y: Any) -> _Counts:
     if isinstance(x, str):
         raise ArgumentError("Give a table of counts or two vectors, as in R, and no formula.")
     if y is not None:
         return _crossed(x, y)
-    x = pd.Series(x) if isinstance(x, Mapping) else x
-    if isinstance(x, list | tuple) and x and isinstance(x[0], list | tuple):
-        x = pd.DataFrame(x).to_numpy()
+    x = _as_table(x)
     is_plain = isinstance(x, pd.DataFrame) and (cells := x.to_numpy()).dtype.kind in "iuf"
     value = read_column("x", cells if is_plain else x)
     is_table = isinstance(value, Matrix)
@@ -65,7 +82,7 @@ def _read(x: Any, y: Any) -> _Counts:
     for axis, names in enumerate(labels):
         if (
             names is not None
-            and names[-1] in _TOTALS
+            and str(names[-1]).lower() in _TOTALS
             and np.allclose(2 * values.take(-1, axis), values.sum(axis))
         ):
             raise DataError(f'"{names[-1]}" holds totals. Make the table without margins.')
@@ -77,6 +94,7 @@ def _read(x: Any, y: Any) -> _Counts:
 def _check_simulation(simulates: bool, b: int, seed: Any) -> None:
     check_flags(simulate_p_value=simulates)
     check_number("b", b, 1, whole=True)
+    check_number("seed", 0 if seed is None else seed, 0, whole=True)
     if not simulates and (b != 2000 or seed is not None):
         raise ArgumentError("b and seed apply to a simulation. Add simulate_p_value=True.")
 
@@ -87,8 +105,8 @@ def _simulated(
     """The share of random tables with the same totals that measure at least as much."""
     from scipy import stats
 
-    if not is_whole(observed).all():
-        raise DataError("A simulation needs whole counts.")
+    if not is_whole(observed).all() or observed.sum() > _MOST_SIMULATED_CASES:
+        raise DataError(f"A simulation needs whole counts, {_MOST_SIMULATED_CASES:,} at most.")
     generator, counts = np.random.default_rng(seed), np.rint(observed).astype(np.int64)
     least, found = measure(observed.reshape(1, -1))[0], 0
     least -= abs(least) * 1e-12
@@ -105,7 +123,13 @@ def _simulated(
 def _shares(p: Any, counts: _Counts, rescale: bool) -> Floats:
     if p is None:
         return np.full(len(counts.values), 1 / len(counts.values))
-    if counts.labels[0] is not None:
+    if (labels := counts.labels[0]) is not None:
+        is_sorted = not isinstance(labels, pd.Index) or labels.is_monotonic_increasing
+        if counts.name == "count" and not (is_sorted or isinstance(p, Mapping | pd.Series)):
+            raise DataError(
+                "value_counts orders by size, and R's table by label, so p could match either. "
+                "Give p as a dict, or add .sort_index()."
+            )
         p = aligned(
             "p", p, [str(k).upper() if type(k) is bool else str(k) for k in counts.labels[0]]
         )
@@ -244,6 +268,8 @@ def fisher_test(
             p = exact_tables.chance_of_rarer(np.rint(table).astype(np.int64))
         return Test(method, counts.name, "", np.nan, p, alternative=alternative)
 
+    if simulate_p_value:
+        raise ArgumentError("A 2 × 2 table is always tested exactly. Leave out simulate_p_value.")
     corner = exact_tables.Corner(np.rint(table))
     if alternative == "two.sided":
         p = corner.chance_of_rarer(math.log(or_))

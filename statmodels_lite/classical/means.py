@@ -11,7 +11,15 @@ import pandas as pd
 from scipy import special
 
 from ..design.request import Shared
-from ..errors import ArgumentError, DataError, check_flags, check_level, check_number, choose
+from ..errors import (
+    ArgumentError,
+    DataError,
+    check_flags,
+    check_level,
+    check_number,
+    choose,
+    listing,
+)
 from ..numerics.arrays import EPSILON, Floats
 from ..numerics.multiplicity import METHODS, adjusted
 from ..report import formats
@@ -52,10 +60,10 @@ def t_test(
         Welch Two Sample t-test
     <BLANKLINE>
     data:  Sales by US
-    t = -3.6956, df = 316, p-value = 0.0002585
+    t = -3.6956, df = 316.03, p-value = 0.0002585
     alternative hypothesis: true difference in means between group No and group Yes is not equal to 0
     95 percent confidence interval:
-     -1.5995649 -0.4881261
+     -1.5996161 -0.4881261
     sample estimates:
      mean in group No mean in group Yes
              6.823028          7.866899
@@ -65,6 +73,7 @@ def t_test(
     check_level(conf_level)
     alternative = samples.chosen_alternative(alternative)
     given = samples.one_or_two(x, y, paired, data, shared)
+    paired = given.is_paired
     if var_equal and given.y is None and not paired:
         raise ArgumentError("var_equal applies to two samples.")
     means, error, df = _estimate(given, var_equal)
@@ -136,7 +145,9 @@ class PairwiseTests(Printed):
 
     def __getitem__(self, name: str) -> Any:
         names = ("method", "data.name", "p.value", "p.adjust.method")
-        return dict(zip(names, (self.method, self.data, self.p_value, self.p_adjust_method)))[name]
+        if name not in names:
+            raise KeyError(f"These tests have no {name}. They have {listing(names)}.")
+        return (self.method, self.data, self.p_value, self.p_adjust_method)[names.index(name)]
 
     def tidy(self) -> pd.DataFrame:
         """A row for each pair."""

@@ -88,7 +88,7 @@ def wilcox_test(
         Wilcoxon rank sum test with continuity correction
     <BLANKLINE>
     data:  Sales by US
-    W = 14400, p-value = 0.0003964
+    W = 14322, p-value = 0.0003055
     alternative hypothesis: true location shift is not equal to 0
     """
     check_flags(paired=paired, correct=correct, conf_int=conf_int)
@@ -98,7 +98,7 @@ def wilcox_test(
     if conf_level != 0.95 and not conf_int:
         raise ArgumentError("conf_level applies to an interval. Add conf_int=True.")
     alternative = samples.chosen_alternative(alternative)
-    x, y, name, _ = samples.one_or_two(x, y, paired, data, shared)
+    x, y, name, _, paired = samples.one_or_two(x, y, paired, data, shared)
     sizes = [len(x)] if y is None else [len(x), len(y)]
     if not min(sizes) or not (found := _RankSum.of(x - mu, y)).variance:
         raise DataError(f"The values of {name} are missing or all tied, so ranks say nothing.")
@@ -120,7 +120,9 @@ def wilcox_test(
         if exact and not found.is_tied:
             estimate, *ends, conf_level = _exact_shifts(x, y, found.chances(1), left_out)
         else:
-            estimate, *ends = _approximate_shifts(x, y, alternative, correct, left_out)
+            estimate, *ends = _approximate_shifts(
+                x[x != mu] if y is None else x, y, alternative, correct, left_out
+            )
         estimates = {"(pseudo)median" if y is None else "difference in location": estimate}
         estimated = {"estimates": estimates, "conf_int": tuple(ends), "conf_level": conf_level}
     return Test(
@@ -135,10 +137,6 @@ def wilcox_test(
     )
 
 
-def _too_few() -> DataError:
-    return DataError("The values are too few, or too tied, for an interval at this conf_level.")
-
-
 def _exact_shifts(
     x: Floats, y: Floats | None, chances: Floats, left_out: tuple[float, float]
 ) -> list[float]:
@@ -146,7 +144,7 @@ def _exact_shifts(
     pairs = np.add.outer(x, x)[np.triu_indices(len(x))] / 2 if y is None else x[:, None] - y
     shifts, below = np.sort(pairs, axis=None), np.cumsum(chances)
     if chances[0] > max(left_out):
-        raise _too_few()
+        warn("The values are too few to reach conf_level. The interval states its own.")
     low, high = (max(int(np.searchsorted(below, tail * (1 - 1e-12))), 1) for tail in left_out)
     lower, upper = shifts[low - 1] if left_out[0] else -np.inf, shifts[-high]
     level = 1 - below[low - 1] * bool(left_out[0]) - below[high - 1] * bool(left_out[1])
@@ -169,8 +167,9 @@ def _approximate_shifts(
 
         ends = low - span / 1000, high + span / 1000
         if excess(ends[0]) * excess(ends[1]) >= 0:
-            raise _too_few()
-        return float(brentq(excess, *ends, xtol=span * 1e-12, maxiter=200))
+            raise DataError("The values are too few, or too tied, for an interval at conf_level.")
+        root = brentq(excess, *ends, xtol=span * 1e-13, maxiter=200)
+        return round(root, 11 - math.ceil(math.log10(span))) + 0.0  # Roots are often round.
 
     lower = crossing(-special.ndtri(left_out[0]), correct) if left_out[0] else -np.inf
     upper = crossing(special.ndtri(left_out[1]), correct) if left_out[1] else np.inf
@@ -188,7 +187,7 @@ def kruskal_test(x: Any, g: Any = None, *, data: Any = None, **shared: Unpack[Sh
         Kruskal-Wallis rank sum test
     <BLANKLINE>
     data:  Price by ShelveLoc
-    Kruskal-Wallis chi-squared = 1.2, df = 2, p-value = 0.5
+    Kruskal-Wallis chi-squared = 1.6523, df = 2, p-value = 0.4377
     """
     found = samples.several_samples(x, g, data, shared, by_rank=True)
     n, df = len(found.values), len(found.levels) - 1

@@ -9,6 +9,8 @@ import pandas as pd
 from ..design.request import Request, Shared
 from ..engine.prepare import prepare
 from ..errors import ArgumentError, DataError, FormulaError, choose, listing
+from ..formula.syntax import Call, Number, deparse
+from ..formula.terms import sides
 from ..formula.values import (
     Factor,
     Matrix,
@@ -74,7 +76,7 @@ def read_vector(name: str, vector: Any) -> Value:
     if type(vector) is pd.Series and type(values := vector.values) is np.ndarray:
         return read_column(name, values if values.dtype.kind in "fi" else vector)
     if isinstance(vector, pd.DataFrame) and vector.shape[1] > 1:
-        raise ArgumentError(f"{name} must be one vector. With a frame, put a formula first.")
+        raise ArgumentError(f"{name} must be one vector, not a frame.")
     return read_column(name, vector)
 
 
@@ -221,15 +223,28 @@ class Samples(NamedTuple):
     y: Floats | None
     name: str
     groups: tuple[str, ...] = ()  # where a formula split them
+    is_paired: bool = False
+
+
+@np.errstate(invalid="ignore")
+def differences(first: Floats, second: Floats) -> Floats:
+    return sample("The differences", first - second)
 
 
 def one_or_two(x: Any, y: Any, is_paired: bool, data: Any, shared: Shared) -> Samples:
     if uses_formula(x, data, shared):
         if is_paired:
             raise ArgumentError(
-                "A formula does not say which rows are pairs. Pass two vectors, or write the "
-                'difference, as in "after - before ~ 1".'
+                "A formula does not say which rows are pairs. Pass two vectors, or write "
+                '"Pair(after, before) ~ 1".'
             )
+        left, right = sides(x)
+        if isinstance(left, Call) and left.function == "Pair" and right == Number(1):
+            name = deparse(left)
+            both = variables_of(f"cbind{name.removeprefix('Pair')} ~ 1", y, data, shared)[1]
+            if not isinstance(pair := next(iter(both.values())), Matrix) or len(pair.names) != 2:
+                raise FormulaError("Pair takes two vectors.")
+            return Samples(differences(*map(numbers, pair.columns)), None, name, is_paired=True)
         response, variables = variables_of(x, y, data, shared)
         if response and len(variables) == 1:
             return Samples(as_numbers(response, variables[response]), None, response)
@@ -249,7 +264,7 @@ def one_or_two(x: Any, y: Any, is_paired: bool, data: Any, shared: Shared) -> Sa
     name = "x and y" if names[0] == names[1] else " and ".join(names)
     if is_paired:
         first, second = paired_numbers(x, y)
-        return Samples(first - second, None, name)
+        return Samples(differences(first, second), None, name, is_paired=True)
     return Samples(sample("x", x), sample("y", y), name)
 
 

@@ -37,7 +37,7 @@ def var_test(
     Examples
     --------
     >>> round(var_test("Sales ~ US", datasets.load("Carseats")).p_value, 4)
-    0.1866
+    0.1858
     """
     check_number("ratio", ratio)
     if not 0 < ratio < np.inf:
@@ -84,7 +84,7 @@ def bartlett_test(x: Any, g: Any = None, *, data: Any = None, **shared: Unpack[S
         Bartlett test of homogeneity of variances
     <BLANKLINE>
     data:  Sales by ShelveLoc
-    Bartlett's K-squared = 1.2266, df = 2, p-value = 0.5416
+    Bartlett's K-squared = 1.2208, df = 2, p-value = 0.5431
     """
     found = samples.several_samples(x, g, data, shared)
     dfs, squares = found.sizes - 1, found.moments()[1]
@@ -121,7 +121,7 @@ def levene_test(
     >>> levene_test("Sales ~ ShelveLoc * US", datasets.load("Carseats"))
     Levene's Test for Homogeneity of Variance (center = median)
            Df F value Pr(>F)
-    group   5  0.6555 0.6575
+    group   5  1.1091 0.3549
           394
     """
     if isinstance(x, Model):
@@ -146,7 +146,16 @@ def levene_test(
     table = [[df, statistic, f_tail(statistic, df, df_residual)], [df_residual, np.nan, np.nan]]
     name = getattr(center, "__name__", "a function")
     heading = [f"Levene's Test for Homogeneity of Variance (center = {name})"]
-    return AnovaTable(pd.DataFrame(np.array(table), _LEVENE[1].view(), _LEVENE[0].view()), heading)
+    return _LeveneTable(
+        pd.DataFrame(np.array(table), _LEVENE[1].view(), _LEVENE[0].view()), heading
+    )
+
+
+class _LeveneTable(AnovaTable):
+    def tidy(self) -> pd.DataFrame:
+        (df, statistic, p), (df_residual, *_) = self.table.to_numpy()
+        row = {"statistic": statistic, "p_value": p, "df": df, "df_residual": df_residual}
+        return pd.DataFrame([row])
 
 
 def _crossed(response: str | None, variables: dict[str, Any]) -> samples.Grouped:

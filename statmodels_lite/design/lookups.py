@@ -23,6 +23,7 @@ from ..frames.columns import read_column
 from ..frames.in_memory import Frame
 from ..frames.partitions import Partitions
 from .recipe import columns_named, read_env
+from .request import SELECTIONS
 
 _METHODS = {
     **{name: name for name in ("fitted", "residuals", "predict", "coef", "hatvalues")},
@@ -124,7 +125,7 @@ class _Resolver:
         if function in _METHODS:
             return self._of_fit(source, call)
         if function == "diff":
-            return self._difference(_as_value("x", source), call)
+            return self._difference(source, call)
         if function in ("$", "[[") and hasattr(source, "fitter") and len(rest) == 1:
             try:
                 return source[texts(self._value(rest[0]))[0]]
@@ -160,7 +161,16 @@ class _Resolver:
         if isinstance(value, Matrix) and len(value.names) > 1:
             raise FormulaError("a matrix takes a row and a column, as in x[, 1].")
         is_named = isinstance(source, pd.Series) and source.index.dtype.kind == "O"
-        return take(value, positions(chosen, length(value), list(source.index) if is_named else ()))
+        rows = positions(chosen, length(value), list(source.index) if is_named else ())
+        self._note_rows(source, length(value), rows)
+        return take(value, rows)
+
+    def _note_rows(self, source: Any, size: int, rows: Any) -> None:
+        """A model of selected rows takes their labels from the first selection of its size."""
+        labels = source.index if isinstance(source, pd.Series) else pd.RangeIndex(size)
+        if isinstance(self.table, Frame) and self.table.size == size and self.table.names:
+            labels = labels if isinstance(source, pd.Series) else self.table.index
+        self.env[SELECTIONS] = [*self.env.get(SELECTIONS, ()), labels[rows]]
 
     def _of_fit(self, fit: Any, call: Call) -> Any:
         if not hasattr(fit, "fitter") or not hasattr(fit, _METHODS[call.function]):
@@ -175,7 +185,8 @@ class _Resolver:
         keywords = {"type": kind.value} if isinstance(kind, Text) else {}
         return getattr(fit, _METHODS[call.function])(**keywords)
 
-    def _difference(self, x: Value, call: Call) -> Value:
+    def _difference(self, source: Any, call: Call) -> Value:
+        x = _as_value("x", source)
         counts, unused = {"lag": 1, "differences": 1}, ["lag", "differences"]
         for keyword, node in zip(call.keywords[1:], call.operands[1:]):
             if (name := next((k for k in unused if k.startswith(keyword)), None)) is None:
@@ -185,6 +196,7 @@ class _Resolver:
         values, lag = numbers(x), counts["lag"]
         for _ in range(counts["differences"]):
             values = values[lag:] - values[:-lag]
+        self._note_rows(source, length(x), slice(length(x) - len(values), None))
         unit = Duration(values, x.seconds_per_unit) if isinstance(x, Temporal) else None
         return times.like(unit, values)
 

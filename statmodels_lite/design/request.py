@@ -21,6 +21,7 @@ from ..frames.in_memory import Frame, snapshot
 from ..frames.partitions import Partitions, as_frame
 from ..numerics.arrays import Ints
 
+SELECTIONS = "(selections)"  # in `env`, the labels of the rows that lookups chose
 _NA_ACTIONS = ("omit", "exclude", "fail")
 
 
@@ -173,11 +174,13 @@ def rows_from_env(
     for names in named:
         sizes = {k: length(env[k]) for k in names if k in env and not callable(env[k])}
         if (size := max(sizes.values(), default=0)) > 1:
-            if table.names and isinstance(table, Frame) and size == table.size:
-                return table
             vectors = (given[name] for name in env)
-            labelled = (v for v in vectors if isinstance(v, pd.Series | pd.DataFrame))
-            return Frame(None, (), size, next((v.index for v in labelled if len(v) == size), None))
+            indexes = [v.index for v in vectors if isinstance(v, pd.Series | pd.DataFrame)]
+            selected = [index for index in given.get(SELECTIONS, ()) if len(index) == size]
+            if table.names and isinstance(table, Frame) and size == table.size and not selected:
+                return table
+            labels = next((index for index in indexes + selected if len(index) == size), None)
+            return Frame(None, (), size, labels)
     return table
 
 

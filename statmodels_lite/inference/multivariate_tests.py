@@ -23,7 +23,7 @@ def chosen(test: Any) -> str:
 def _approximation(test: str, roots: Floats, p: int, q: int, df: int) -> list[float]:
     """The statistic, its F and the F's degrees of freedom, for p responses and q restrictions."""
     s, larger = min(p, q), max(p, q)
-    value: float
+    value: Any
     bottom: float
     if test == "Pillai":
         value, top, bottom = np.sum(roots / (1 + roots)), p * q, s * (df - p + s)
@@ -54,6 +54,9 @@ def tested(hypotheses: Mapping[str, Floats], df: int, test: str) -> pd.DataFrame
 
 
 class MultivariateTable(Table):
+    def __getitem__(self, key: Any) -> Any:
+        return self.table if isinstance(key, str) and key == "stats" else self.table[key]
+
     def tidy(self) -> pd.DataFrame:
         test = str(self.table.columns[1]).lower().replace("hotelling-lawley", "hl")
         names = ["term", "df", test, "statistic", "num_df", "den_df", "p_value"]

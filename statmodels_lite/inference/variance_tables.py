@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import listing
+from ..errors import ModelError, listing
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number, format_numbers
 from ..numerics.distributions import f_tail
@@ -41,6 +41,10 @@ class VarianceTable(Table):
     def of(cls, table: pd.DataFrame, digits: int = 4, notes: Sequence[str] = ()) -> "VarianceTable":
         return cls(table if table.iat[-1, 0] else table.iloc[:-1, :3], (), digits, notes)
 
+    def __getitem__(self, key: Any) -> Any:
+        """A column. `[0]`, for R's `[[1]]`, is the table."""
+        return self.table if isinstance(key, int) and key == 0 else self.table[key]
+
     def tidy(self) -> pd.DataFrame:
         table = self.table.reset_index()
         return table.set_axis(_TIDY[: table.shape[1]], axis=1)
@@ -66,6 +70,14 @@ class Several(Printed, Mapping[str, Any]):
             raise KeyError(f"There is no {name!r}. There are: {listing(self.results)}.")
         return self.results[key]
 
+    def tidy(self) -> pd.DataFrame:
+        """The rows of all results, after a column of their names."""
+        if not all(hasattr(result, "tidy") for result in self.values()):
+            raise ModelError("Call tidy on the fit itself.")
+        tables = {name: result.tidy() for name, result in self.items()}
+        column = "stratum" if self.title.startswith("Error") else "response"
+        return pd.concat(tables, names=[column]).reset_index(0).reset_index(drop=True)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.results)
 
@@ -79,12 +91,16 @@ class Several(Printed, Mapping[str, Any]):
         yield from (f"\n{note}" for note in self.notes)
 
 
-def terms_parts(table: pd.DataFrame) -> Iterator[Part]:
-    """How R prints an `aov`: its sums of squares in a row, and the residual standard error."""
-    df, squares = table["Df"].to_numpy(), table["Sum Sq"].to_numpy()
+def terms_parts(tables: Mapping[str, pd.DataFrame]) -> Iterator[Part]:
+    """How R prints an `aov`: a row of sums of squares for each table, and the residual errors."""
+    first = next(iter(tables.values()))
+    df, squares = first["Df"].to_numpy(), np.array([table["Sum Sq"] for table in tables.values()])
     shown = df > 0
-    cells = zip(format_numbers(formats.without_noise(squares[shown], 7)), format_numbers(df[shown]))
+    texts = format_numbers(formats.without_noise(squares[:, shown].ravel("F"), 7))
+    columns = np.reshape(np.array(texts, dtype=object), (-1, len(tables))).tolist()
+    cells = [[*column, f"{count:.0f}"] for column, count in zip(columns, df[shown])]
     yield "\nTerms:"
-    yield Grid(list(table.index[shown]), list(cells), ["Sum of Squares", "Deg. of Freedom"])
+    yield Grid(list(first.index[shown]), cells, [*tables, "Deg. of Freedom"])
     if df[-1]:
-        yield f"\nResidual standard error: {format_number(np.sqrt(squares[-1] / df[-1]))}"
+        errors = " ".join(map(format_number, np.sqrt(squares[:, -1] / df[-1])))
+        yield f"\nResidual standard error{'s' * (len(tables) > 1)}: {errors}"

@@ -1,6 +1,6 @@
 """What `aov` returns for one response and one stratum."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,11 +42,15 @@ class AovFit(LinearFit):
 
     def _parts(self) -> Iterable[Part]:
         yield f"Call:\n   {self.call}"
-        yield from terms_parts(self.anova().table)
-        width, kept = self.design.width, self.factor.kept
-        if self.rank < width:
-            yield f"{width - self.rank} out of {width} effects not estimable"
-        root = np.abs(self.factor.triangle.root @ self.rows.point(np.eye(width)))[:, kept]
-        is_orthogonal = np.triu(root, 1).sum() <= tolerances.RANK * root.trace()
-        yield f"Estimated effects {'are balanced' if is_orthogonal else 'may be unbalanced'}"
-        yield from deletion_note(self)
+        yield from terms_parts({"Sum of Squares": self.anova().table})
+        yield from balance_notes(self)
+
+
+def balance_notes(fit: LinearFit) -> Iterator[str]:
+    width = fit.design.width
+    if fit.rank < width:
+        yield f"{width - fit.rank} out of {width} effects not estimable"
+    root = np.abs(fit.factor.triangle.root @ fit.rows.point(np.eye(width)))[:, fit.factor.kept]
+    is_orthogonal = np.triu(root, 1).sum() <= tolerances.RANK * root.trace()
+    yield f"Estimated effects {'are balanced' if is_orthogonal else 'may be unbalanced'}"
+    yield from deletion_note(fit)

@@ -11,7 +11,7 @@ import pandas as pd
 from ..design.request import Request, Shared
 from ..errors import ArgumentError, suggestion
 from ..evaluation.cross_validation import cross_validate
-from ..formula.terms import updated
+from ..formula.terms import Terms, updated
 from ..frames.partitions import as_frame
 from ..inference import extractors, tidy
 from ..inference.model import Model
@@ -115,14 +115,14 @@ class Fit(Model, Printed, HasComponents):
         _check_keywords("update", arguments, ["data", *shared, *self.options])
         changes = {name: arguments.pop(name) for name in shared if name in arguments}
         if formula is not None:
-            terms = updated(self.design.formula, formula)
+            terms = updated(self._as_written, formula)
             changes["formula"] = terms.respelled()
             changes.setdefault("contrasts", self.arguments.contrasts_for(terms.terms))
         if "data" in arguments:
             changes |= {"table": as_frame(arguments.pop("data")), "complete_in": {}}
         else:
             self.rows.verify()
-        fit = self.estimate(self.arguments.changed(**changes), **self.options | arguments)
+        fit = self._estimated_anew(self.arguments.changed(**changes), **self.options | arguments)
         if (
             self.selection
             and self.selection.start
@@ -133,6 +133,14 @@ class Fit(Model, Printed, HasComponents):
             start = start.estimate(start.arguments.changed(**changes), **start.options | arguments)
             fit = replace(fit, selection=self.selection._replace(start=start))
         return fit.with_warnings()
+
+    @property
+    def _as_written(self) -> Terms:
+        return self.design.formula
+
+    def _estimated_anew(self, request: Request, **options: Any) -> Any:
+        """For `update`, whose formula may call for another kind of fit."""
+        return self.estimate(request, **options)
 
     def without_rows(self, positions: Any) -> Self:
         """Fit again without some more rows, given by their positions in the data, from 0.

@@ -46,11 +46,12 @@ class HasComponents:
         raise NotImplementedError
 
     def __getitem__(self, name: str) -> Any:
-        """As with R's `$`, a name may be cut short while it stays unambiguous."""
+        """As with R's `$`, a name may be cut short to three letters, while it stays unambiguous."""
         if not isinstance(name, str):
             raise TypeError('A component is read by its name, as in fit["coefficients"].')
         known = self._components()
-        matches = [name] if name in known else [key for key in known if key.startswith(name)]
+        starts = [key for key in known if key.startswith(name) and len(name) > 2]
+        matches = [name] if name in known else starts
         if len(matches) != 1:
             raise KeyError(
                 f"There is no component {name!r}.{suggestion(name, known)} There are: "

@@ -60,6 +60,7 @@ dfbeta = _generic(WithWorkingFit.dfbeta)
 dfbetas = _generic(WithWorkingFit.dfbetas)
 dffits = _generic(WithWorkingFit.dffits)
 diagnose = _generic(WithWorkingFit.diagnose)
+cross_validate = _generic(Fit.cross_validate)
 drop1 = _generic(WithWorkingFit.drop1)
 dwtest = _generic(WithWorkingFit.dwtest)
 fitted = _generic(WithWorkingFit.fitted)
@@ -96,8 +97,12 @@ classify = _generic(WithClasses.classify)
 predict_proba = _generic(WithClasses.predict_proba)
 
 
-def Anova(fit: Fit, *, type: Any = 2, test_statistic: str | None = None) -> Any:
+def Anova(
+    fit: Fit, *, type: Any = 2, test_statistic: str | None = None, test: str | None = None
+) -> Any:
     """`anova` under the name and the defaults of `car::Anova`. `type` is 2 or 3.
+
+    As in R, `test` is short for `test_statistic`.
 
     Examples
     --------
@@ -106,7 +111,9 @@ def Anova(fit: Fit, *, type: Any = 2, test_statistic: str | None = None) -> Any:
     """
     if chosen_type(type) == 1:
         raise ArgumentError("Anova has the types 2 and 3. For the terms in order, use anova.")
-    return anova(fit, type=type, test=test_statistic)
+    if test and test_statistic:
+        raise ArgumentError("Give test or test_statistic, not both.")
+    return anova(fit, type=type, test=test or test_statistic)
 
 
 def model_matrix(formula: str | Fit, data: Any = None, **shared: Unpack[Shared]) -> Any:

@@ -18,14 +18,32 @@ from ..numerics.distributions import f_tail
 from ..numerics.families import gaussian
 from ..report.document import Part
 from . import components
+from .base import Fit
 from .regression import RegressionFit
 from .regression_summary import LinearSummary, explained_squares, f_statistic, r_squared
 from .responses import check_outcome, with_response_for
 from .tukey import tukey_hsd
 
 
+class ByFormula(Fit):
+    """A fit by `lm`, `aov` or `manova`, whose kind follows from its formula."""
+
+    @property
+    def _function(self) -> str:
+        return self.fitter.partition(" ")[0]
+
+    @property
+    def call(self) -> str:
+        return self._function + super().call.removeprefix(self.fitter)
+
+    def _estimated_anew(self, request: Request, **options: Any) -> Any:
+        from .lm import linear_fit  # which knows every kind, and so imports this file
+
+        return linear_fit(self._function, request)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LinearFit(RegressionFit, HasSquares):
+class LinearFit(ByFormula, RegressionFit, HasSquares):
     """What `lm` returns."""
 
     fitter = "lm"

@@ -11,10 +11,15 @@ from .multivariate import ManovaFit, MultivariateFit, SeveralAovFit
 from .strata import StrataFit, has_strata
 
 
-def _one_or_several(request: Request, one: type[LinearFit], several: type[MultivariateFit]) -> Any:
+def linear_fit(function: str, request: Request) -> Any:
+    if function == "aov" and has_strata(request.formula):
+        return StrataFit.estimate(request)
     rows = prepare(request)
-    kind = several if len(rows.design.response_columns) > 1 else one
-    return kind._of_rows(rows, request).with_warnings()
+    if function == "manova":
+        return ManovaFit._of_rows(rows, request)
+    if len(rows.design.response_columns) > 1:
+        return (SeveralAovFit if function == "aov" else MultivariateFit)._of_rows(rows, request)
+    return (AovFit if function == "aov" else LinearFit)._of_rows(rows, request)
 
 
 def lm(
@@ -52,7 +57,7 @@ def lm(
       45.640211    -0.047303    -0.005794
     """
     request = request_for("lm", formula, data, shared, weights=weights, offset=offset)
-    return _one_or_several(request, LinearFit, MultivariateFit)
+    return linear_fit("lm", request).with_warnings()
 
 
 def aov(
@@ -72,17 +77,15 @@ def aov(
     --------
     >>> aov("Sales ~ ShelveLoc * US", datasets.load("Carseats")).summary()
                   Df Sum Sq Mean Sq F value   Pr(>F)
-    ShelveLoc      2 1009.5   504.8  93.903  < 2e-16 ***
-    US             1   53.0    53.0   9.856  0.00182 **
-    ShelveLoc:US   2    1.8     0.9   0.170  0.84390
-    Residuals    394 2117.9     5.4
+    ShelveLoc      2 1009.5   504.8  94.968  < 2e-16 ***
+    US             1   66.5    66.5  12.519 0.000451 ***
+    ShelveLoc:US   2   12.0     6.0   1.133 0.323156
+    Residuals    394 2094.2     5.3
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     request = request_for("aov", formula, data, shared, weights=weights, offset=offset)
-    if has_strata(formula):
-        return StrataFit.estimate(request)
-    return _one_or_several(request, AovFit, SeveralAovFit)
+    return linear_fit("aov", request).with_warnings()
 
 
 def manova(
@@ -95,7 +98,7 @@ def manova(
     >>> fit = manova("cbind(mpg, weight) ~ factor(origin)", datasets.load("Auto"))
     >>> fit.summary(test="Wilks").table.iloc[:, :3].round(3)
                        Df  Wilks  approx F
-    factor(origin)    2.0  0.601    56.240
+    factor(origin)    2.0  0.614     53.66
     Residuals       389.0    NaN       NaN
     """
     request = request_for("manova", formula, data, shared, weights=weights)

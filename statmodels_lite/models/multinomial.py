@@ -22,6 +22,7 @@ from ..numerics.arrays import Array, Floats, softmax
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
+from . import components
 from .base import request_for
 from .likelihood import Derivatives, RowLikelihood
 from .likelihood_fit import ClassLikelihoodFit, LikelihoodSummary
@@ -160,6 +161,9 @@ class MultinomialSummary(LikelihoodSummary):
     @lazy
     def std_errors(self) -> pd.DataFrame:
         return self.fit._by_class(self._table["Std. Error"].to_numpy())
+
+    def _components(self) -> components.Components:
+        return super()._components() | components.of_its_fit("coefficients")
 
     def _body(self) -> Iterable[Part]:
         fit = self.fit

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from ..inference import multivariate_tests
 from ..inference.anova import chosen_type, numbered_formulas, summing_to_zero
 from ..inference.multivariate_tests import MultivariateTable
 from ..inference.same_rows import check_same_rows
-from ..inference.variance_tables import Several, VarianceTable
+from ..inference.variance_tables import Several, VarianceTable, terms_parts
 from ..numerics import tolerances, triangular
 from ..numerics.arrays import Floats, column_squares
 from ..numerics.digits import format_numbers
@@ -26,8 +26,8 @@ from ..report.document import Grid, Part
 from ..report.results import AnovaTable, Table
 from ..storage import version2
 from . import components
-from .base import Fit
-from .linear import LinearFit
+from .analysis_of_variance import balance_notes
+from .linear import ByFormula, LinearFit
 from .notes import deletion_note
 
 
@@ -65,11 +65,10 @@ def _for_each(name: str) -> Callable[..., Any]:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MultivariateFit(Fit):
+class MultivariateFit(ByFormula):
     """What `lm` returns for several responses. `fits` has the `lm` of each, on the same rows."""
 
     fitter = "lm of several responses"
-    _function: ClassVar[str] = "lm"
     row_arguments = ("weights", "offset")
     fits: dict[str, LinearFit]
 
@@ -95,9 +94,8 @@ class MultivariateFit(Fit):
     def _first(self) -> LinearFit:
         return next(iter(self.fits.values()))
 
-    @property
-    def call(self) -> str:
-        return super().call.replace(self.fitter, self._function, 1)
+    def forecast(self, block: Block) -> Any:
+        raise ModelError('This needs one response. Choose it, as fit.fits["name"].')
 
     coef, fitted, residuals = _for_each("coef"), _for_each("fitted"), _for_each("residuals")
     predict, sigma, deviance = _for_each("predict"), _for_each("sigma"), _for_each("deviance")
@@ -285,14 +283,21 @@ class MultivariateFit(Fit):
 
 
 class SeveralAovFit(MultivariateFit):
-    fitter, _function = "aov of several responses", "aov"
-    summary = MultivariateFit.summary_aov
+    fitter = "aov of several responses"
+
+    def summary(self) -> Any:
+        return self.summary_aov()
+
+    def _parts(self) -> Iterable[Part]:
+        yield f"Call:\n   {self.call}"
+        yield from terms_parts({name: fit.anova().table for name, fit in self.fits.items()})
+        yield from balance_notes(self._first)
 
 
-class ManovaFit(MultivariateFit):
+class ManovaFit(SeveralAovFit):
     """What `manova` returns: all that an `lm` of several responses has."""
 
-    fitter = _function = "manova"
+    fitter = "manova"
 
     def summary(self, test: str = "Pillai", intercept: bool = False) -> MultivariateTable:
         """Test the terms in order, by "Pillai", "Wilks", "Hotelling-Lawley" or "Roy"."""

@@ -219,7 +219,13 @@ class GeneralizedSummary(RegressionSummary):
     fit: "GeneralizedFit"
 
     def _components(self) -> components.Components:
-        return components.OF_SUMMARY | components.OF_REGRESSION_SUMMARY | components.OF_GLM_SUMMARY
+        theta = components.of_its_fit(*self.fit._components().keys() & components.OF_GLM_NB)
+        return (
+            components.OF_SUMMARY
+            | components.OF_REGRESSION_SUMMARY
+            | components.OF_GLM_SUMMARY
+            | theta
+        )
 
     def _parts(self) -> Iterable[Part]:
         fit, design = self.fit, self.fit.design

@@ -27,8 +27,8 @@ from ..numerics.arrays import EPSILON, Floats, column_squares
 from ..numerics.digits import format_number
 from ..numerics.families import gaussian
 from ..report.document import Part
-from .base import Fit
 from .irls import mean_response
+from .linear import ByFormula
 from .notes import deletion_note
 from .responses import with_response_for
 
@@ -87,7 +87,7 @@ def _squares(rows: Rows, strata: dict[str, tuple[Floats, int]]) -> list[dict[str
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class StrataFit(Fit):
+class StrataFit(ByFormula):
     """Its summary maps each stratum to a table. As in R, it makes no predictions."""
 
     fitter = "aov with strata"
@@ -99,16 +99,16 @@ class StrataFit(Fit):
     def estimate(cls, request: Request, **options: Any) -> Self:
         if request.weights is not None:
             raise ArgumentError("An aov with an Error term takes no weights.")
-        fixed, error = request.formula, options.get("error")
-        if has_strata(fixed):
-            fixed, error = _split(expand(fixed, columns_for_dot(request.table)))
+        fixed, error = _split(expand(request.formula, columns_for_dot(request.table)))
         formula = expand(fixed)
         of_errors = expand(f"{fixed.partition(' ~ ')[0]} ~ {error}")
         if not (formula.intercept and of_errors.intercept):
             raise FormulaError("An aov with an Error term needs its intercept.")
         every = {**request.complete_in, **formula.variables, **of_errors.variables}
-        request = request.changed(formula=fixed)
-        rows = with_response_for(gaussian, prepare(request.changed(complete_in=every)))
+        rows = prepare(request.changed(formula=fixed, complete_in=every))
+        if len(rows.design.response_columns) > 1:
+            raise FormulaError("An aov with an Error term takes one response. Fit one to each.")
+        rows = with_response_for(gaussian, rows)
         errors = prepare(request.changed(formula=of_errors.text, complete_in=every, contrasts=None))
         for term in errors.design.terms:
             if not term.factors:
@@ -119,7 +119,7 @@ class StrataFit(Fit):
         return cls(
             rows=rows,
             request=request,
-            options={"error": error},
+            options={},
             count=rows.size,
             grand_mean=(mean := mean_response(rows)),
             strata=_squares(rows, _projections(rows, errors, mean)),
@@ -127,11 +127,11 @@ class StrataFit(Fit):
 
     @property
     def formula(self) -> str:
-        return f"{self.design.formula.text} + Error({self.options['error']})"
+        return self.figure("written", lambda: self._as_written.spelled)
 
     @property
-    def call(self) -> str:
-        return super().call.replace(self.fitter, "aov", 1)
+    def _as_written(self) -> Terms:
+        return expand(self.arguments.formula, columns_for_dot(self.arguments.table))
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         labels = [term.label for term in self.design.terms]
@@ -142,8 +142,7 @@ class StrataFit(Fit):
         return Several(tables, "Error: {}", notes=deletion_note(self))
 
     def tidy(self) -> pd.DataFrame:
-        tables = {name: table.tidy() for name, table in self.summary().items()}
-        return pd.concat(tables, names=["stratum"]).reset_index(0).reset_index(drop=True)
+        return self.summary().tidy()
 
     def forecast(self, block: Block) -> Any:
         raise ModelError("An aov with an Error term makes no predictions.")
@@ -152,7 +151,7 @@ class StrataFit(Fit):
         yield f"Call:\n{self.call}\n\nGrand Mean: {format_number(self.grand_mean)}"
         for number, (name, table) in enumerate(self._tables().items(), 1):
             yield f"\nStratum {number}: {name}"
-            yield from terms_parts(table)
+            yield from terms_parts({"Sum of Squares": table})
 
     def state(self) -> dict[str, Any]:
         return {"strata": self.strata, "grand_mean": self.grand_mean}

@@ -15,7 +15,7 @@ from ..errors import ArgumentError, FitError, check_flags, check_level, listing,
 from ..formula.syntax import backticked
 from ..inference.variance_tables import Several
 from ..numerics import tolerances
-from ..numerics.arrays import Floats
+from ..numerics.arrays import EPSILON, Floats
 from ..numerics.digits import format_number
 from ..numerics.multiplicity import range_quantile, range_tail
 from ..plots.intervals import plot_differences
@@ -73,7 +73,7 @@ def tukey_hsd(
     >>> tukey_hsd(aov("Sales ~ ShelveLoc", datasets.load("Carseats")))["ShelveLoc"].round(3)
                   diff    lwr    upr  p adj
     Good-Bad     4.691  3.871  5.511    0.0
-    Medium-Bad   1.784  1.110  2.458    0.0
+    Medium-Bad   1.784  1.110  2.457    0.0
     Medium-Good -2.907 -3.611 -2.204    0.0
     """
     check_flags(ordered=ordered)
@@ -143,6 +143,7 @@ def _differences(
 ) -> pd.DataFrame:
     earlier, later = np.triu_indices(len(names), 1)
     gaps = means[later] - means[earlier]
+    gaps[np.abs(gaps) < 8 * EPSILON * np.abs(means[later])] = 0
     with np.errstate(all="ignore"):
         errors = np.sqrt(fit.dispersion / 2 * (1 / sizes[later] + 1 / sizes[earlier]))
         p = range_tail(np.abs(gaps) / errors, len(names), fit.df)

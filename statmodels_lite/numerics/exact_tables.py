@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -14,9 +14,13 @@ from .arrays import Floats, Ints
 
 # Tables whose log chances differ by less than this are equally likely.
 _EQUALLY_LIKELY = 1e-7
-_MOST_COLUMNS_LISTED, _MOST_PATHS = 500_000, 20_000_000
+# Bounds on the work and the memory, in columns listed. A move is a Python object, so it costs more.
+_MOST_LISTED, _MOST_AT_ONCE, _PRICE_OF_A_MOVE, _MOST_STAGES = 40_000_000, 5_000_000, 40, 200
 # A count lies further from its mean than this many deviations with a chance that underflows.
 _REACH = 40
+
+
+Left = tuple[int, ...]
 
 
 class Corner:
@@ -26,6 +30,8 @@ class Corner:
         (a, b), (c, d) = table.tolist()
         self.cells, self.signs = np.array([[a], [b], [c], [d]]), np.array([[1], [-1], [-1], [1]])
         self.least, self.most = -min(a, d), min(b, c)  # of the shift from the observed count
+        if self.most - self.least > _MOST_LISTED / 4:
+            raise DataError("The counts are too large for an exact test. Use chisq_test.")
         self.rough = math.log((a + 0.5) * (d + 0.5) / ((b + 0.5) * (c + 0.5)))
         self.error = math.sqrt(sum(1 / (cell + 0.5) for cell in (a, b, c, d)))
         reach = round(_REACH / self.error) + 200
@@ -78,13 +84,54 @@ def _too_large() -> DataError:
     return DataError("The table is too large for an exact test. Pass simulate_p_value=True.")
 
 
-def _columns(left: tuple[int, ...], total: int) -> Iterator[tuple[int, ...]]:
-    """Every way to take a total from rows that have so many left."""
-    if len(left) == 1:
-        yield (total,)
-        return
-    for first in range(max(total - sum(left[1:]), 0), min(left[0], total) + 1):
-        yield from ((first, *rest) for rest in _columns(left[1:], total - first))
+def _columns(left: tuple[int, ...], total: int, most: int) -> Ints:
+    """Every way to take a total from rows that have so many left, as rows × ways."""
+    taken, rest = np.empty((0, 1), np.intp), np.array([total])
+    for row, room in enumerate(left[:-1]):
+        low = np.maximum(rest - sum(left[row + 1 :]), 0)
+        ends = np.cumsum(choices := np.minimum(rest, room) - low + 1)
+        if ends[-1] > most:
+            raise _too_large()
+        count = np.arange(ends[-1]) - np.repeat(ends - choices - low, choices)
+        taken = np.vstack([np.repeat(taken, choices, axis=1), count])
+        rest = np.repeat(rest, choices) - count
+    return np.vstack([taken, rest])
+
+
+class _Network:
+    """Partial tables, known by how many columns they have and by what their rows have left."""
+
+    def __init__(self, totals: list[int]) -> None:
+        self.totals, self.budget = totals, _MOST_LISTED
+        self.log_factorial = special.gammaln(np.arange(sum(totals) + 1) + 1)
+        self.moves, self.endings = cache(self._moves), cache(self._endings)
+        self.cost_range = cache(self._cost_range)
+
+    def cost(self, counts: Any) -> Any:
+        return self.log_factorial.take(counts).sum(axis=0)
+
+    def _listed(self, stage: int, left: Left, price: int) -> tuple[Ints, Ints]:
+        columns = _columns(left, self.totals[stage], min(self.budget // price, _MOST_AT_ONCE))
+        self.budget -= price * columns.shape[1]
+        return columns, np.array(left)[:, None] - columns
+
+    def _moves(self, stage: int, left: Left) -> list[tuple[float, Left]]:
+        columns, rests = self._listed(stage, left, _PRICE_OF_A_MOVE)
+        return list(zip(self.cost(columns).tolist(), map(tuple, np.sort(rests, axis=0).T.tolist())))
+
+    def _endings(self, left: Left) -> Floats:
+        """The costs of the last two columns, rising."""
+        return np.sort(sum(map(self.cost, self._listed(-2, left, 1))))
+
+    def _cost_range(self, stage: int, left: Left) -> tuple[float, float]:
+        if stage == len(self.totals) - 2:
+            return self.endings(left)[0], self.endings(left)[-1]
+        ends = [(c, *self.cost_range(stage + 1, rest)) for c, rest in self.moves(stage, left)]
+        return min(c + low for c, low, _ in ends), max(c + high for c, _, high in ends)
+
+    def log_weight(self, stage: int, left: Left) -> float:
+        """Of all completions together, where each weighs exp(-cost)."""
+        return self.log_factorial[sum(left)] - self.cost(left) - self.cost(self.totals[stage:])
 
 
 def chance_of_rarer(table: Ints) -> float:
@@ -95,52 +142,34 @@ def chance_of_rarer(table: Ints) -> float:
     observed cost (Mehta and Patel, 1983).
     """
     table = table if table.shape[0] <= table.shape[1] else table.T
-    totals = sorted(table.sum(axis=0).tolist())
-    if table.sum() > _MOST_COLUMNS_LISTED:
+    if len(table) < 2:
+        return 1.0
+    if table.sum() > _MOST_AT_ONCE or table.shape[1] > _MOST_STAGES:
         raise _too_large()
-    log_factorial = special.gammaln(np.arange(table.sum() + 1) + 1).tolist()
-    listed = 0
-
-    def cost_of(counts: tuple[int, ...] | list[int]) -> float:
-        return sum(map(log_factorial.__getitem__, counts))
-
-    @cache
-    def moves(stage: int, left: tuple[int, ...]) -> list[tuple[float, tuple[int, ...]]]:
-        nonlocal listed
-        found = []
-        for column in _columns(left, totals[stage]):
-            if (listed := listed + 1) > _MOST_COLUMNS_LISTED:
-                raise _too_large()
-            found.append((cost_of(column), tuple(sorted(map(int.__sub__, left, column)))))
-        return found
-
-    @cache
-    def cost_range(stage: int, left: tuple[int, ...]) -> tuple[float, float]:
-        if stage == len(totals) - 1:
-            return cost_of(left), cost_of(left)
-        ends = [(cost, *cost_range(stage + 1, rest)) for cost, rest in moves(stage, left)]
-        return min(c + low for c, low, _ in ends), max(c + high for c, _, high in ends)
-
-    def log_weight(stage: int, left: tuple[int, ...]) -> float:
-        """Of all completions together, where each weighs exp(-cost)."""
-        return log_factorial[sum(left)] - cost_of(left) - cost_of(totals[stage:])
-
-    start = tuple(sorted(table.sum(axis=1).tolist()))
-    observed, whole = cost_of(table.ravel().tolist()) - _EQUALLY_LIKELY, log_weight(0, start)
-    chance, paths, made = 0.0, {start: [(np.zeros(1), np.ones(1))]}, 0
-    for stage in range(len(totals)):
-        onward: dict[tuple[int, ...], list[Any]] = defaultdict(list)
+    network = _Network(sorted(table.sum(axis=0).tolist()))
+    start, last = tuple(sorted(table.sum(axis=1).tolist())), table.shape[1] - 2
+    observed, whole = network.cost(table.ravel()) - _EQUALLY_LIKELY, network.log_weight(0, start)
+    chance, made = 0.0, 0
+    paths: dict[Left, list[Any]] = {start: [(np.zeros(1), np.ones(1))]}
+    for stage in range(last + 1):
+        onward = defaultdict(list)
         for left, arrivals in paths.items():
             costs, ways = map(np.concatenate, zip(*arrivals))
-            low, high = cost_range(stage, left)
-            is_rarer = costs + low >= observed
-            chance += ways[is_rarer] @ np.exp(log_weight(stage, left) - whole - costs[is_rarer])
+            if stage == last:
+                endings = network.endings(left)
+                tails = np.append(np.cumsum(np.exp(endings[0] - endings[::-1]))[::-1], 0)
+                rarer = tails[np.searchsorted(endings, observed - costs)]
+                chance += ways * rarer @ np.exp(-whole - costs - endings[0])
+                continue
+            low, high = network.cost_range(stage, left)
+            is_rarer, rest = costs + low >= observed, network.log_weight(stage, left) - whole
+            chance += ways[is_rarer] @ np.exp(rest - costs[is_rarer])
             if (is_open := ~is_rarer & (costs + high >= observed)).any():
                 costs, alike = np.unique(costs[is_open].round(9), return_inverse=True)
-                ways = np.bincount(alike, ways[is_open])
-                if (made := made + len(costs) * len(moves(stage, left))) > _MOST_PATHS:
+                ways, moves = np.bincount(alike, ways[is_open]), network.moves(stage, left)
+                if (made := made + len(costs) * len(moves)) > _MOST_LISTED:
                     raise _too_large()
-                for cost, rest in moves(stage, left):
-                    onward[rest].append((costs + cost, ways))
-        paths = onward
+                for cost, after in moves:
+                    onward[after].append((costs + cost, ways))
+        paths = dict(onward)
     return min(float(chance), 1)

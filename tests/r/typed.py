@@ -98,6 +98,13 @@ CASES += [
         ),
         components("summary(m)", "dispersion cov.scaled cov.unscaled deviance.resid df.residual"),
     ),
+    Case("text(manova(cbind(y, x) ~ g + gap, d), 'Terms')", "manova('cbind(y, x) ~ g + gap', d)"),
+    Case(
+        "summary(multinom(g ~ x, d, trace = FALSE, reltol = 1e-15))$coefficients",
+        "multinom('g ~ x', d).summary()['coefficients']",
+        "rc",
+        1e-4,
+    ),
     *about("lda(g ~ x + y, d)", "lda('g ~ x + y', d)", components("m", "prior counts means svd N")),
 ]
 
@@ -221,6 +228,7 @@ PRINTED = """
 t.test(y ~ h, d)
 t.test(y ~ flag, d, var.equal = TRUE, alternative = 'less', mu = 0.1, conf.level = 0.9)
 t.test(gap ~ 1, d, mu = 5)
+t.test(Pair(gap, y) ~ 1, d)
 t.test(y ~ g, d, subset = k > 0 & g != 'A')
 var.test(gap ~ h, d, ratio = 2)
 var.test(y ~ h, d, alternative = 'g')
@@ -264,6 +272,7 @@ chisq.test(c(12, 30, 8))
 chisq.test(c(12, 30, 8), p = c(1, 2, 1), rescale.p = TRUE)
 fisher.test(d$g, d$size)
 fisher.test(d$k, d$h)
+fisher.test(d$w, d$size)
 fisher.test(table(d$w, d$g))
 """.strip()
 ROOTS = """

@@ -1,11 +1,10 @@
 """The models behind the saved files, and what each is asked.
 
-`python -m tests.saved.models v2` writes the files that a folder lacks, and what they answer.
-A file that exists is never written again.
+`python -m tests.saved.models` writes the files that are lacking, and what they answer.
+A file that exists is never written again, and only the current version's folder is written to.
 """
 
 import json
-import sys
 import warnings
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import statmodels_lite as sl
+from statmodels_lite.storage.files import VERSION
 
 from ..conftest import read_mixed
 
@@ -105,6 +105,19 @@ MODELS = {
     "knn_scaled_factors": 'knn("y ~ x + g + day", d, "cv", scale=True)',
     "knn_integer_classes": 'knn("w ~ x + z", d, 5)',
     "knn_binary": 'knn("binary ~ x + h", d, 3)',
+    "knn_reg": 'knn_reg("w ~ x + g", d)',
+    "glm_nb": 'glm_nb("I(count * k) ~ x + g", d, offset="log(w)")',
+    "glm_nb_at_poisson": 'glm_nb("w ~ x", d)',
+    "negative_binomial": 'glm("count ~ x", d, negative_binomial(1.5, "sqrt"))',
+    "quasi": 'glm("count ~ x", d, quasi("log", "mu^2"))',
+    "polr": 'polr("size ~ x + g", d, "cloglog", weights="w")',
+    "multinom_counts": 'multinom("cbind(wins, losses, k) ~ x", d)',
+    "units": """lm("y ~ difftime(time, day, units = 'mins') + cut(day, 'month')", d)""",
+    "fewer_contrasts": 'lm("y ~ C(size, , 1) + unclass(g) + poly(x, 2)[, 2]", d)',
+    "aov": 'aov("y ~ g * h", d)',
+    "strata": 'aov("y ~ g * h + Error(factor(firm))", d)',
+    "responses": 'lm("cbind(y, log(x)) ~ g + half(z)", d, env=FUNCTIONS)',
+    "manova": 'manova("cbind(y, x) ~ g", d)',
 }
 
 
@@ -117,7 +130,11 @@ def answers(fit):
     new = new_rows()
     if "subset" in fit.call:
         new = new.query("g != 'c' and size != 'XL' and w < 4")
-    if fit.call.startswith(("lm", "glm")):
+    if "Error" in fit.call:
+        predictions = fit.tidy()["sumsq"]
+    elif hasattr(fit, "fits"):
+        predictions = fit.predict(new)
+    elif fit.call.startswith(("lm", "glm", "aov")):
         predictions = fit.predict(new, se_fit=True)
     elif fit.call.startswith("knn") and "regression" in str(fit):
         predictions = fit.predict(new)
@@ -127,6 +144,7 @@ def answers(fit):
 
 
 def write(folder):
+    folder.mkdir(exist_ok=True)
     path = folder / "answers.json"
     known = json.loads(path.read_text("utf-8")) if path.exists() else {}
     for name in [name for name in MODELS if not (folder / f"{name}.json").exists()]:
@@ -143,4 +161,4 @@ def write(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sl.ModelWarning)
-    write(HERE / sys.argv[1])
+    write(HERE / f"v{VERSION}")
