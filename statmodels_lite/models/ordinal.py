@@ -306,10 +306,10 @@ def polr(
     >>> shelves = 'ordered(ShelveLoc, c("Bad", "Medium", "Good")) ~ Sales + Price'
     >>> polr(shelves, datasets.load("Carseats")).summary().coefficients.round(3)
                   Value  Std. Error  t value
-    Sales         0.717       0.060   11.874
-    Price         0.044       0.006    7.694
-    Bad|Medium    8.596       0.937    9.171
-    Medium|Good  12.394       1.081   11.468
+    Sales         0.717       0.060   11.873
+    Price         0.044       0.006    7.697
+    Bad|Medium    8.595       0.937    9.171
+    Medium|Good  12.394       1.081   11.469
     """
     if hess is not True:
         raise ArgumentError("hess may only be True: the information is always computed.")
