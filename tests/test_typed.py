@@ -56,6 +56,7 @@ def test_a_column_of_a_matrix_predicts_from_a_new_matrix(d):
         (lambda d: aov("y ~ g + Error(firm)", d), r"factor\(firm\)"),
         (lambda d: aov("y ~ g * Error(h)", d), "one Error"),
         (lambda d: aov("y ~ k", d).tukey_hsd(), "factor"),
+        (lambda d: sl.cross_validate(aov("y ~ g + Error(h)", d)), "no predictions"),
         (lambda d: manova("cbind(y, x, y + x) ~ g", d).summary(), "collinear"),
         (lambda d: manova("y ~ g", d), "Several"),
         (lambda d: sl.t_test("y ~ g", d), "two groups"),
@@ -220,3 +221,9 @@ def test_several_responses_are_cross_validated_on_the_same_folds(d):
         [r.error for r in found.values()],
         [lm(f"{v} ~ g", d).cross_validate(5, 1).error for v in "yx"],
     )
+
+
+def test_part_of_a_basis_is_computed_on_many_rows(d):
+    many = pd.concat([d] * 30, ignore_index=True)
+    fit = lm("y ~ poly(x, 2)[, 1] + rowSums(poly(x, 2))", many)
+    close(fit.fitted(), lm("y ~ poly(x, 2)", many).fitted())

@@ -4,7 +4,7 @@ They do not work row by row, so each is computed once, before the fit, and then 
 formula under its own text, as a value from `env` does.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -17,11 +17,33 @@ from ..formula.evaluate import Scope
 from ..formula.indexing import only_column, positions
 from ..formula.learning import Memory
 from ..formula.parser import parse
-from ..formula.syntax import Call, Chain, Empty, Expression, Name, Text, Unary, deparse
-from ..formula.values import Duration, Matrix, Temporal, Value, length, numbers, take, texts, whole
+from ..formula.syntax import (
+    Call,
+    Chain,
+    Empty,
+    Expression,
+    Name,
+    Text,
+    Unary,
+    deparse,
+    functions_in,
+)
+from ..formula.values import (
+    Duration,
+    Matrix,
+    Temporal,
+    Value,
+    is_missing,
+    length,
+    numbers,
+    take,
+    texts,
+    whole,
+)
 from ..frames.columns import read_column
 from ..frames.in_memory import Frame
 from ..frames.partitions import Partitions
+from ..numerics.ranks import ranked
 from .recipe import columns_named, read_env
 from .request import SELECTIONS
 
@@ -33,7 +55,12 @@ _METHODS = {
     "coefficients": "coef",
     "cooks.distance": "cooks_distance",
 }
-LOOKUPS = {"$", "[", "[[", "diff", "nrow", "seq_along", *_METHODS}
+_OF_A_VECTOR: dict[str, Callable[[Value], Value]] = {
+    "rev": lambda x: take(x, slice(None, None, -1)),
+    "cumsum": lambda x: np.cumsum(numbers(x)),
+    "rank": lambda x: np.where(is_missing(x), np.nan, ranked(numbers(x))[0]),
+}
+LOOKUPS = {"$", "[", "[[", "diff", "nrow", "seq_along", *_OF_A_VECTOR, *_METHODS}
 
 
 def is_lookup_text(name: str) -> bool:
@@ -124,6 +151,12 @@ class _Resolver:
         function, source, rest = call.function, self._object(call.operands[0]), call.operands[1:]
         if function in _METHODS:
             return self._of_fit(source, call)
+        if function in _OF_A_VECTOR:
+            if rest:
+                raise FormulaError(f"here {function} takes one vector and nothing else.")
+            value = _as_value("x", source)
+            self._note_rows(source, length(value), slice(None))
+            return _OF_A_VECTOR[function](value)
         if function == "diff":
             return self._difference(source, call)
         if function in ("$", "[[") and hasattr(source, "fitter") and len(rest) == 1:
@@ -211,7 +244,8 @@ def resolved(
     expressions: dict[str, Expression], table: Frame | Partitions, env: Mapping[str, Any]
 ) -> tuple[dict[str, Expression], Mapping[str, Any]]:
     """The expressions with a name for each lookup, and `env` with the values of those names."""
-    if not env and all(isinstance(node, Name) for node in expressions.values()):
+    computed = (node for node in expressions.values() if not isinstance(node, Name))
+    if not env and all(LOOKUPS.isdisjoint(functions_in(node)) for node in computed):
         return expressions, env
     resolver = _Resolver(table, dict(env))
     return {label: resolver.rewritten(node) for label, node in expressions.items()}, resolver.env

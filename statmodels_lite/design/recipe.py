@@ -10,10 +10,21 @@ import pandas as pd
 
 from ..errors import DataError, FormulaError
 from ..formula.evaluate import CONSTANTS, LEARNERS, Scope, evaluate
+from ..formula.functions.bases import FUNCTIONS as BASES
 from ..formula.labels import is_unlabelled
 from ..formula.learning import Memory, Unlearned
 from ..formula.limits import MAX_COLUMNS
-from ..formula.syntax import Chain, Expression, Name, Text, backticked, functions_in, names_in, walk
+from ..formula.syntax import (
+    Call,
+    Chain,
+    Expression,
+    Name,
+    Text,
+    backticked,
+    functions_in,
+    names_in,
+    walk,
+)
 from ..formula.values import Duration, Factor, Matrix, Value, is_missing, length, numbers
 from ..frames.checksums import checksum_in_any_order
 from ..frames.column_types import NUMBERS, ColumnType
@@ -93,7 +104,9 @@ class Recipe:
                 units[label] = getattr(columns[node.name], "seconds_per_unit", None)
                 return columns[node.name]
             learned = self.learned.setdefault(label, [])
-            memory = Memory(list(learned) if is_sketch else learned, is_sketch=is_sketch)
+            # Only an outermost basis can be sketched: anything around it needs its values.
+            sketches = is_sketch and isinstance(node, Call) and _is_outermost_basis(node)
+            memory = Memory(list(learned) if is_sketch else learned, is_sketch=sketches)
             value = evaluate(node, Scope(columns, self.env, memory, size))
             units[label] = memory.time_unit
             if length(value) == 1 != size and label in ("(weights)", "(offset)"):
@@ -118,6 +131,10 @@ class Recipe:
             except Unlearned as request:
                 shares[label] = request.args[0]
         return shares
+
+
+def _is_outermost_basis(call: Call) -> bool:
+    return all(BASES.keys().isdisjoint(functions_in(operand)) for operand in call.operands)
 
 
 def _mentioned(expressions: Iterable[Expression]) -> list[str]:

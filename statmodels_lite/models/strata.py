@@ -32,6 +32,8 @@ from .linear import ByFormula
 from .notes import deletion_note
 from .responses import with_response_for
 
+_NO_PREDICTIONS = "An aov with an Error term makes no predictions."
+
 
 def has_strata(formula: str) -> bool:
     return "Error" in formula and "Error" in functions_in(sides(formula)[1])
@@ -145,7 +147,10 @@ class StrataFit(ByFormula):
         return self.summary().tidy()
 
     def forecast(self, block: Block) -> Any:
-        raise ModelError("An aov with an Error term makes no predictions.")
+        raise ModelError(_NO_PREDICTIONS)
+
+    def cross_validate(self, *arguments: Any, **keywords: Any) -> Any:
+        raise ModelError(_NO_PREDICTIONS)
 
     def _parts(self) -> Iterable[Part]:
         yield f"Call:\n{self.call}\n\nGrand Mean: {format_number(self.grand_mean)}"

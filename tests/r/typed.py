@@ -18,6 +18,7 @@ ON_DATA = """
 y ~ C(size, , 1) + C(g, contr.helmert, 1); y ~ C(factor(w), poly, 2) * x; y ~ unclass(size) + unclass(g)
 terms(y ~ g * x + z, keep.order = TRUE); y ~ C(g, contr.Sum) + C(h, contr.Treatment) + C(size, contr.Helmert)
 diff(y) ~ diff(x); y[-1] ~ x[-1] + y[-90]; y ~ cut(day, 'month'); y ~ cut(day, '2 weeks'); y ~ cut(time, 'week')
+y ~ rev(x) + cumsum(z) + rank(k); y ~ rowSums(cbind(x, z)) + rowMeans(cbind(k, w)) + as.vector(size)
 y ~ cut(end + 40 * k, 'quarter'); y ~ cut(end + 90 * k, 'year')
 """.strip()
 CASES = [

@@ -160,10 +160,18 @@ def as_numeric(memory: Memory, x: Value, *, units: Any = None) -> Floats:
     return _codes(x, list(known))
 
 
+def _plain(x: Value) -> Value:
+    return x if isinstance(x, Logical) else numbers(x)
+
+
+def row_sums(x: Value) -> Floats:
+    return np.sum(x.columns, axis=0, dtype=float) if isinstance(x, Matrix) else numbers(x)
+
+
 def unclass(memory: Memory, x: Value) -> Value:
     """The codes of a factor, whatever its labels look like."""
     if not isinstance(x, Factor):
-        return x if isinstance(x, Matrix | Logical) else numbers(x)
+        return x if isinstance(x, Matrix) else _plain(x)
     return _codes(x, list(memory.recall(lambda: dict.fromkeys(x.levels))))
 
 
@@ -233,6 +241,9 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "as.double": as_numeric,
     "unclass": unclass,
     "as.matrix": lambda x: x,
+    "as.vector": lambda x: _edited(x, str) if isinstance(x, Factor) else _plain(x),
+    "rowSums": row_sums,
+    "rowMeans": lambda x: row_sums(x) / (len(x.names) if isinstance(x, Matrix) else 1),
     "[": columns_of,
     "as.integer": lambda memory, x: np.trunc(as_numeric(memory, x)),
     "as.logical": as_logical,
