@@ -60,13 +60,14 @@ def least_squares(rows: Rows) -> Solution:
         cancels = np.abs(layout.shifts) @ np.abs(working) + abs(centre) > tolerated * intercept
         if factor.is_delicate or cancels or magnitude >= tolerated * residual_squares:
             return _refined_exactly(rows, solution)
-    elif (
-        magnitude >= tolerances.PERFECT_FIT * residual_squares
-        or triangle.inflation > tolerances.EXTREME_INFLATION
-    ):
+        return solution
+    if triangle.inflation > tolerances.EXTREME_INFLATION:
         return _refined_exactly(rows, solution)
-    elif magnitude >= tolerated * residual_squares:
-        return _refined(rows, solution, centre)
+    if magnitude >= tolerated * residual_squares:
+        # Until it is refined, the deviance of a perfect fit is rounding, of any size.
+        solution = _refined(rows, solution, centre)
+        if magnitude >= tolerances.PERFECT_FIT * solution.deviance:
+            return _refined_exactly(rows, solution)
     return solution
 
 
