@@ -55,7 +55,7 @@ def var_test(
             raise DataError(f"{name} is constant, so it has no variance to compare.")
     df, estimate = (len(given.x) - 1, len(given.y) - 1), variances[0] / variances[1]
     statistic, (low, high) = estimate / ratio, samples.tails(alternative, conf_level)
-    lower = estimate * special.fdtri(df[1], df[0], low)
+    lower = estimate * special.fdtri(df[1], df[0], low) if low else 0
     upper = estimate / special.fdtri(*df, high) if high else np.inf
     return Test(
         "F test to compare two variances",

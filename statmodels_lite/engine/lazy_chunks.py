@@ -50,9 +50,9 @@ class LazyChunks:
         self.fold(lambda chunk: None)
 
     def map(self, function: Callable[[Chunk], Any], meta: Any, also: Sequence[str]) -> Any:
-        """Each partition is checked when it is computed, if it is one of those that were fitted."""
+        """Each partition is checked when it is computed. If Dask may merge them, all are now."""
         names, known = list(dict.fromkeys([*self._names, *also])), set(self.checksums or ())
-        if known and self.table.count(names) != self.table.count(self.recipe.types):
+        if known and self.table.may_merge(self.recipe.types):
             self.verify()
             known = set()
 

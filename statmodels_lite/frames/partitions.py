@@ -52,9 +52,9 @@ class Partitions(HoldsRows):
             return self.frame.map_partitions(operator.itemgetter(wanted))
         return self.frame[wanted]
 
-    def count(self, names: Iterable[str]) -> int:
-        """Dask may merge partitions, by how few of the columns are read."""
-        return self._only(names).optimize().npartitions
+    def may_merge(self, names: Iterable[str]) -> bool:
+        """Dask merges partitions by how few columns are read, in all that is computed together."""
+        return self._only(names).optimize().npartitions != self.frame.npartitions
 
     def fold(self, names: Iterable[str], function: Callable[[Frame], Any]) -> Any:
         """Merge the function of each partition in a tree, on the active scheduler."""
