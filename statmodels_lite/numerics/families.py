@@ -372,7 +372,8 @@ def quasi(link: str = "identity", variance: str = "constant") -> Family:
     weight        -0.00035
     dtype: float64
     """
-    kinds = {kind.variance_name: kind for kind in Quasi.__subclasses__()}
+    every = _QuasiConstant, _QuasiProportion, _QuasiMu, _QuasiMuSquared, _QuasiMuCubed
+    kinds = {kind.variance_name: kind for kind in every}
     name = variance.replace(" ", "") if isinstance(variance, str) else variance
     return kinds[choose("variance", name, kinds)]("identity")(link)
 

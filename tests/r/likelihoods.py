@@ -128,3 +128,12 @@ CASES = [
         ],
     ),
 ]
+CASES += about(
+    "glm(Advertising ~ US + Population, quasi('log', 'mu^2'), Carseats, control = tight)",
+    "glm('Advertising ~ US + Population', Carseats, quasi('log', 'mu^2'), epsilon=1e-13, maxit=200)",
+    [
+        ("coef(m)", "coef(m)", "r", 1e-5),
+        ("c(deviance(m), m$null.deviance)", "[deviance(m), m.null_deviance]", "", 1e-5),
+        ("residuals(m)", "residuals(m)", "", 1e-5),
+    ],
+)
