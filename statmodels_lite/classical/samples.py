@@ -17,13 +17,12 @@ from ..formula.values import (
     Value,
     as_labels,
     is_missing,
-    length,
     numbers,
     take,
 )
 from ..frames.column_types import ColumnType
 from ..frames.columns import read_column
-from ..frames.misread import check_vector
+from ..frames.vectors import read_together
 from ..numerics import tolerances
 from ..numerics.arrays import Floats, Ints
 
@@ -82,19 +81,7 @@ def read_vector(name: str, vector: Any) -> Value:
 
 def paired(**vectors: Any) -> list[Value]:
     """Vectors that describe the same rows, without the rows that have a gap."""
-    indexes = [vector.index for vector in vectors.values() if isinstance(vector, pd.Series)]
-    values = {name: read_vector(name, vector) for name, vector in vectors.items()}
-    if len({length(value) for value in values.values()}) > 1:
-        sizes = (f"{name} has {length(value)} values" for name, value in values.items())
-        raise DataError(f"{listing(sizes)}, and they must be as many.")
-    if not all(index.equals(indexes[0]) for index in indexes[1:]):
-        raise DataError(
-            f"{' and '.join(vectors)} differ in their index, so their rows may not match. "
-            "Align them, or pass .to_numpy() if the order is right."
-        )
-    for name, value in values.items():
-        check_vector(name, value, vectors[name])
-    first, second = values.values()
+    first, second = read_together(vectors, read_vector)
     gaps = is_missing(first) | is_missing(second)
     return [take(first, ~gaps), take(second, ~gaps)] if gaps.any() else [first, second]
 
@@ -196,12 +183,10 @@ def _one_column(label: str, value: Value) -> Value:
     return value
 
 
-def several_samples(
-    x: Any, g: Any, data: Any, shared: Shared, crosses: bool = False, by_rank: bool = False
-) -> Grouped:
+def several_samples(x: Any, g: Any, data: Any, shared: Shared, by_rank: bool = False) -> Grouped:
     """From a formula, from values and their groups, or from a list, dict or frame of samples."""
     if uses_formula(x, data, shared):
-        return grouped_by_formula(*variables_of(x, g, data, shared), crosses, by_rank)
+        return grouped_by_formula(*variables_of(x, g, data, shared), crosses=False, by_rank=by_rank)
     if g is not None:
         values, groups = paired(x=x, g=g)
         name = f"{name_of(x, 'x')} and {name_of(g, 'g')}"

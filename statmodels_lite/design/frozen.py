@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import DataError, FormulaError, listing, quoted, suggestion
@@ -14,7 +15,7 @@ from ..formula.limits import MAX_COLUMNS
 from ..formula.syntax import backticked
 from ..formula.terms import Term, Terms, uses_contrasts
 from ..formula.values import Factor, Matrix
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, Ints
 from ..numerics.lazy import lazy
 from .chunks import Chunk
 from .recipe import Recipe
@@ -150,6 +151,10 @@ class Design:
         """The columns of the intercept and of some terms."""
         spans = (self.spans[term] for term in terms)
         return [0] * self.intercept + [j for span in spans for j in range(span.start, span.stop)]
+
+    def terms_of(self, columns: Any) -> Ints:
+        """R's `assign`: the term of each column from 1, and 0 for the intercept."""
+        return np.searchsorted([span.start for span in self.spans], columns, "right")
 
     def with_terms(self, terms: Iterable[int]) -> "Design":
         return replace(self, terms=tuple(self.terms[t] for t in terms))

@@ -1,6 +1,5 @@
 """Counts of predicted against true classes."""
 
-import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import ArgumentError, DataError, listing, quoted
+from ..errors import ArgumentError, DataError, quoted
 from ..formula.labels import label_positions
 from ..formula.limits import MAX_CLASSES
 from ..formula.values import Factor, Value, as_labels, length, numbers
 from ..frames.column_types import ColumnType, joined_levels
-from ..frames.columns import read_column
-from ..frames.misread import check_vector
+from ..frames.vectors import read_together
 from ..numerics.arrays import Array, Floats
 from ..report.document import Grid, Part
 from ..report.results import Table
@@ -110,20 +108,7 @@ def class_position(label: Any, classes: Sequence[str]) -> int:
 def paired(weights: Any, **vectors: Any) -> tuple[Value, Value, Floats]:
     """Two vectors that describe the same rows, and the weight of each row."""
     given = vectors if weights is None else vectors | {"weights": weights}
-    indexes = {k: v.index for k, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)}
-    for first, second in itertools.pairwise(indexes):
-        if not indexes[first].equals(indexes[second]):
-            raise DataError(
-                f"{first} and {second} differ in their index, so their rows may not match. "
-                "Align them, or pass .to_numpy() if the order is right."
-            )
-    values = {name: read_column(name, vector) for name, vector in given.items()}
-    if len({length(value) for value in values.values()}) > 1:
-        sizes = (f"{name} has {length(value)} values" for name, value in values.items())
-        raise DataError(f"{listing(sizes)}, and they must be as many.")
-    for name, value in values.items():
-        check_vector(name, value, given[name])
-    one, other, *rest = values.values()
+    one, other, *rest = read_together(given)
     counts = numbers(rest[0]) if rest else np.ones(length(one))
     if not ((counts >= 0) & (counts < np.inf)).all():
         raise DataError("The weights must not be negative, infinite or missing.")

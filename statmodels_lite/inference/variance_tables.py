@@ -71,12 +71,11 @@ class Several(Printed, Mapping[str, Any]):
         return self.results[key]
 
     def tidy(self) -> pd.DataFrame:
-        """The rows of all results, after a column of their names."""
         if not all(hasattr(result, "tidy") for result in self.values()):
             raise ModelError("Call tidy on the fit itself.")
         tables = {name: result.tidy() for name, result in self.items()}
         column = "stratum" if self.title.startswith("Error") else "response"
-        return pd.concat(tables, names=[column]).reset_index(0).reset_index(drop=True)
+        return stacked(tables, column)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.results)
@@ -89,6 +88,11 @@ class Several(Printed, Mapping[str, Any]):
             yield f"\n{self.title.format(name)}"
             yield from result._parts()
         yield from (f"\n{note}" for note in self.notes)
+
+
+def stacked(tables: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
+    """The rows of all tables, after a column of their names."""
+    return pd.concat(tables, names=[column]).reset_index(0).reset_index(drop=True)
 
 
 def terms_parts(tables: Mapping[str, pd.DataFrame]) -> Iterator[Part]:

@@ -124,8 +124,7 @@ def _contrasts(fit: Any) -> dict[str, pd.DataFrame]:
 
 
 def _assign(fit: Any) -> pd.Series:
-    starts = [span.start for span in fit.design.spans]
-    return pd.Series(np.searchsorted(starts, range(fit.design.width), "right"), fit.design.labels)
+    return pd.Series(fit.design.terms_of(range(fit.design.width)), fit.design.labels)
 
 
 def per_row(function: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:

@@ -18,7 +18,8 @@ from ..inference.capabilities import Profile, Submodel
 from ..inference.coefficients import given_covariance
 from ..inference.tidy import likelihood_figures
 from ..numerics.arrays import Floats
-from ..numerics.families import Family, as_family, binomial, gaussian
+from ..numerics.families import Family, binomial, gaussian
+from ..numerics.family_names import as_family
 from ..numerics.progress import progress_bar
 from ..report import formats
 from ..report.document import Part

@@ -78,8 +78,7 @@ class LinearFit(ByFormula, RegressionFit, HasSquares):
         return super()._components() | components.OF_LM
 
     def squares_by_term(self) -> tuple[Floats, Ints]:
-        starts = [span.start for span in self.design.spans]
-        term_of, size = np.searchsorted(starts, self.factor.kept, side="right"), len(starts) + 1
+        term_of, size = self.design.terms_of(self.factor.kept), len(self.design.terms) + 1
         squares = np.bincount(term_of, self.factor.effects[:, 0] ** 2, size)
         return squares[1:].astype(float), np.bincount(term_of, minlength=size)[1:]
 

@@ -18,7 +18,7 @@ from ..inference import multivariate_tests
 from ..inference.anova import chosen_type, numbered_formulas, summing_to_zero
 from ..inference.multivariate_tests import MultivariateTable
 from ..inference.same_rows import check_same_rows
-from ..inference.variance_tables import Several, VarianceTable, terms_parts
+from ..inference.variance_tables import Several, VarianceTable, stacked, terms_parts
 from ..numerics import tolerances, triangular
 from ..numerics.arrays import Floats, column_squares
 from ..numerics.digits import format_numbers
@@ -136,8 +136,7 @@ class MultivariateFit(ByFormula):
         return pd.concat(tables)
 
     def _stacked(self, function: Callable[[LinearFit], pd.DataFrame]) -> pd.DataFrame:
-        tables = {name: function(fit) for name, fit in self.fits.items()}
-        return pd.concat(tables, names=["response"]).reset_index(0).reset_index(drop=True)
+        return stacked({name: function(fit) for name, fit in self.fits.items()}, "response")
 
     def tidy(self, *arguments: Any, **keywords: Any) -> pd.DataFrame:
         return self._stacked(lambda fit: fit.tidy(*arguments, **keywords))

@@ -73,15 +73,15 @@ def _projections(rows: Rows, errors: Rows, mean: float) -> dict[str, tuple[Float
 
 def _squares(rows: Rows, strata: dict[str, tuple[Floats, int]]) -> list[dict[str, Any]]:
     """The sum of squares and the degrees of freedom of each term, and of the residuals."""
-    starts, found = [span.start for span in rows.design.spans], []
+    count, found = len(rows.design.terms), []
     norms = np.sqrt(sum(column_squares(part[:, :-1]) for part, _ in strata.values()))
     norms[0] = np.inf  # The intercept has a stratum of its own.
     for name, (part, dimension) in strata.items():
         spreads = np.maximum(norms, np.sqrt(rows.size) * EPSILON)
         triangle, rotated = triangular.from_rows(part, spreads, np.zeros(len(norms)))
-        term_of, rank = np.searchsorted(starts, triangle.kept, "right") - 1, triangle.rank
-        squares = np.bincount(term_of, rotated[:rank, 0] ** 2, len(starts))
-        df = np.append(np.bincount(term_of, minlength=len(starts)), dimension - rank)
+        term_of, rank = rows.design.terms_of(triangle.kept) - 1, triangle.rank
+        squares = np.bincount(term_of, rotated[:rank, 0] ** 2, count)
+        df = np.append(np.bincount(term_of, minlength=count), dimension - rank)
         found.append(
             {"name": name, "squares": np.append(squares, np.sum(rotated[rank:] ** 2)), "df": df}
         )

@@ -1,13 +1,12 @@
 """The error distributions of generalised linear models, each with its rules for a response."""
 
-import re
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import betaln, gammaln, xlog1py, xlogy
 
-from ..errors import ArgumentError, ModelError, check_number, choose, listing, suggestion
+from ..errors import ArgumentError, check_number, choose
 from .arrays import Floats, Mask
 from .digits import format_number
 from .links import LINKS, Link
@@ -385,47 +384,3 @@ gamma = Gamma("inverse")
 inverse_gaussian = InverseGaussian("1/mu^2")
 quasibinomial = QuasiBinomial("logit")
 quasipoisson = QuasiPoisson("log")
-
-_BY_NAME: dict[str, Any] = {
-    "gaussian": gaussian,
-    "binomial": binomial,
-    "poisson": poisson,
-    "gamma": gamma,
-    "inverse_gaussian": inverse_gaussian,
-    "quasibinomial": quasibinomial,
-    "quasipoisson": quasipoisson,
-    "negative_binomial": negative_binomial,
-    "quasi": quasi,
-}
-
-
-def as_family(family: Any) -> Family:
-    """A family from itself, its name, or R's text such as `binomial(link = "probit")`."""
-    if isinstance(family, Family):
-        return family
-    text = getattr(family, "__name__", family)
-    if not isinstance(text, str):
-        raise ArgumentError(f"family must be a family or its name, not a {type(family).__name__}.")
-    name, _, inside = text.strip().partition("(")
-    make = _BY_NAME.get(name.strip().rpartition("::")[2].lower().replace(".", "_"))
-    if make is None:
-        raise ModelError(
-            f"Unknown family {text!r}.{suggestion(name, _BY_NAME)} "
-            f"The families are {listing(_BY_NAME, 9)}."
-        )
-    arguments = [
-        part.rpartition("=") for part in inside.removesuffix(")").split(",") if part.strip()
-    ]
-    positional = [_argument(value) for key, _, value in arguments if not key]
-    named = {key.strip(): _argument(value) for key, _, value in arguments if key}
-    try:
-        return make(*positional, **named)
-    except ModelError:
-        raise
-    except TypeError as error:
-        raise ArgumentError(f"The family {text} has the wrong arguments: {error}.") from None
-
-
-def _argument(text: str) -> Any:
-    bare = text.strip("\"' ")
-    return float(bare) if re.fullmatch(r"[-\d.]+([eE][-+]?\d+)?|Inf", bare) else bare

@@ -22,7 +22,8 @@ from ..formula.terms import Terms
 from ..formula.values import Duration, Factor, Instant, Logical, Matrix, Value
 from ..frames.column_types import ColumnType
 from ..inference.model import Model, Move, Selection
-from ..numerics.families import Family, as_family
+from ..numerics.families import Family
+from ..numerics.family_names import as_family
 from .trimming import trimmed_recipe
 
 Document = dict[str, Any]
