@@ -128,10 +128,7 @@ def _tolerance(family: Family, control: Control, first_effects: Floats, deviance
 def irls(rows: Rows, family: Family, control: Control, start: Floats | None = None) -> Solution:
     rows = rows.for_many_passes()
     if family.minimised is not family:
-        exact = irls(rows, family.minimised, control, start)
-        return replace(
-            exact, deviance=rows.fold(lambda b: Means(family, exact.point, b).deviance())
-        )
+        return _under_another_deviance(rows, family, control, start)
     found = _iterate(rows, family, control, start, descends=False)
     is_unfinished = found is not None and not (found.converged or found.separation.infinite)
     if found is None or (is_unfinished and control.maxit == Control.maxit):
@@ -143,6 +140,28 @@ def irls(rows: Rows, family: Family, control: Control, start: Floats | None = No
             "Give some as start=, or use the family's default link."
         )
     return replace(found, on_boundary=True) if _is_on_boundary(rows, family, found.point) else found
+
+
+def _under_another_deviance(
+    rows: Rows, family: Family, control: Control, start: Floats | None
+) -> Solution:
+    """Minimise the exact deviance, and go on until the reported one settles, which is R's rule."""
+
+    def reported(point: Floats) -> float:
+        return rows.fold(lambda block: Means(family, point, block).deviance())
+
+    found = irls(rows, family.minimised, control, start)
+    change, one_step = (
+        found.deviance - (deviance := reported(found.point)),
+        replace(control, maxit=1),
+    )
+    for _ in range(control.maxit - found.iterations):
+        if abs(change) <= control.epsilon * deviance:
+            break
+        stepped = irls(rows, family.minimised, one_step, found.point)
+        found = replace(stepped, iterations=found.iterations + 1, converged=found.converged)
+        change = deviance - (deviance := reported(found.point))
+    return replace(found, deviance=deviance)
 
 
 def mean_response(rows: Rows) -> float:
