@@ -5,6 +5,7 @@ nav:
   - classification.md
   - diagnostics.md
   - comparing-groups.md
+  - effects.md
   - models.md
   - from-r.md
   - formulas.md

@@ -50,6 +50,8 @@ FRAMES = {
     "1M x 20": lambda: simulated(1_000_000, 20),
     "100k x 20": lambda: simulated(100_000, 20, [200]),
     "200k x 12": lambda: with_other_responses(simulated(200_000, 12)),
+    "600 rows": lambda: simulated(600, 2, [4, 6]),
+    "100k x 9": lambda: simulated(100_000, 7, [2, 3]),
     "100 rows": lambda: simulated(100, 2, [2, 4]),
     "1M rows": lambda: simulated(1_000_000, 2, [2, 4]),
     "factors": lambda: simulated(1_000_000, 10, [5, 12, 50]),

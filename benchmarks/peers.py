@@ -104,3 +104,25 @@ def statsmodels_prediction(formula, rows):
         return lambda: [fit.predict(new).iloc[0]]
 
     return entry
+
+
+def pymmeans(formula, factors):
+    def entry(d):
+        import pymmeans as pm
+        import statsmodels.formula.api as smf
+
+        fit = smf.ols(formula, d).fit()
+        return lambda: pm.pairs(pm.emmeans(fit, factors)).frame["SE"][:3]
+
+    return entry
+
+
+def marginaleffects(formula):
+    def entry(d):
+        import marginaleffects as me
+        import statsmodels.formula.api as smf
+
+        fit = smf.logit(formula, d).fit(disp=0)
+        return lambda: me.avg_slopes(fit).sort("term", "contrast")["std_error"]
+
+    return entry

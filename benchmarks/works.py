@@ -321,6 +321,34 @@ def classical():
             yield Work(f"{name}, {frame}", frame, Code(ours), {"R": Code(r)}, 1)
 
 
+def effects():
+    formula = "y ~ f1 * f2 + x1"
+    yield Work(
+        "emmeans and pairs, 600 rows, 24 cells",
+        "600 rows",
+        Code("emmeans(m, '~ f1 * f2').pairs().table.SE[:3]", f"m = lm({formula!r}, d)"),
+        {
+            "emmeans": Code(
+                "summary(pairs(emmeans::emmeans(m, ~ f1 * f2)))$SE[1:3]", f"m <- lm({formula}, d)"
+            ),
+            "pymmeans": peers.pymmeans(formula, ["f1", "f2"]),
+        },
+        4,
+    )
+    formula = f"b ~ {plus(7)} + f1 + f2"
+    yield Work(
+        "avg_slopes, logistic, 100k × 9",
+        "100k x 9",
+        Code("avg_slopes(m).std_error", f"m = glm({formula!r}, d, binomial)"),
+        {
+            "marginaleffects (R)": Code(
+                "marginaleffects::avg_slopes(m)$std.error", f"m <- glm({formula}, binomial, d)"
+            ),
+            "marginaleffects (Python)": peers.marginaleffects(formula),
+        },
+    )
+
+
 def cold_start():
     def program(imports, fit):
         path = "statmodels_lite/datasets/Default.csv.gz"
@@ -347,5 +375,6 @@ WORKS = [
     *classifiers(),
     *inference(),
     *classical(),
+    *effects(),
     *cold_start(),
 ]

@@ -12,9 +12,15 @@ from statmodels_lite.engine import prepare, rows
 
 from .conftest import close, read_dated, read_mixed
 from .models import tobit
-from .r import CASES
+from .r import CASES, RECORDINGS
 
-RECORDED = json.loads((Path(__file__).parent / "r" / "recorded.json").read_text(encoding="utf-8"))
+RECORDED = {
+    code: value
+    for name in RECORDINGS
+    for code, value in json.loads(
+        (Path(__file__).parent / "r" / f"{name}.json").read_bytes()
+    ).items()
+}
 MIXED = read_mixed()
 NAMES = {
     **{name: getattr(sl, name) for name in sl.__all__},

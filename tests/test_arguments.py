@@ -20,6 +20,30 @@ SIDED, DRAWN = (
     {"simulate_p_value": True, "b": 9, "seed": 2},
 )
 
+ON_GRID = {
+    "by": "h",
+    "at": {"x": 2},
+    "weights": "cells",
+    "mode": "response",
+    "vcov": "HC0",
+    "df": 9,
+    "level": 0.5,
+    "adjust": "sidak",
+    "infer": True,
+}
+ON_ROWS = {
+    "newdata": D[:9],
+    "variables": "x",
+    "by": "h",
+    "type": "link",
+    "vcov": "HC0",
+    "conf_level": 0.5,
+    "wts": "w",
+    "df": 9,
+}
+CROSSED = glm("ok ~ g * x + h * x + offset(z/9)", D)
+MEANS = CROSSED.emmeans("~ g * h")
+
 # For each function: its required arguments, and a value other than the default for each other.
 OPTIONS = {
     sl.lm: (["y ~ x + g", D], WEIGHING),
@@ -72,6 +96,65 @@ OPTIONS = {
     sl.contrasts: ([D.g], {"contrast": "contr.sum"}),
     sl.boot: ([D, lambda d, i: d.x.iloc[i].mean(), 5], {"seed": 2}),
     sl.compare: ([{"a": LM}], {"newdata": D[:30], "k": 3, "seed": 2}),
+    CROSSED.emmeans: (["~ g"], ON_GRID | {"type": "response", "offset": 1}),
+    glm("ok ~ (g + h) * poly(x, 2)", D).emtrends: (["~ g", "x"], ON_GRID),
+    LOGIT.avg_predictions: ([], ON_ROWS),
+    LOGIT.avg_slopes: ([], ON_ROWS | {"slope": "eyex"}),
+    LOGIT.avg_comparisons: ([], ON_ROWS | {"comparison": "ratio"}),
+    MEANS.summary: (
+        [],
+        {
+            "infer": True,
+            "level": 0.5,
+            "adjust": "sidak",
+            "by": "h",
+            "type": "response",
+            "null": 1,
+            "side": "<",
+        },
+    ),
+    MEANS.contrast: (
+        [],
+        {
+            "method": "poly",
+            "interaction": "pairwise",
+            "by": "h",
+            "simple": "g",
+            "ref": "A hi",
+            "reverse": True,
+        },
+    ),
+    MEANS.pairs: ([], {"reverse": True}),
+    MEANS.cld: ([], {"alpha": 0.9, "letters": "abcdef", "reversed": True, "sort": False}),
+    LM.delta_method: (
+        ["x/gb"],
+        {"vcov": sl.vcov_hc, "parameter_names": ["a", "gb", "z", "x", "b"], "level": 0.5, "rhs": 1},
+    ),
+    sl.modelsummary: (
+        [LM],
+        {
+            "vcov": "HC1",
+            "exponentiate": True,
+            "statistic": None,
+            "conf_level": 0.5,
+            "stars": True,
+            "coef_map": ["x"],
+            "coef_omit": "g",
+            "gof": False,
+            "fmt": 1,
+            "title": "T",
+            "notes": "N",
+        },
+    ),
+    sl.hoslem_test: ([LOGIT], {"g": 5}),
+    glm("count ~ x", D, sl.poisson).dispersiontest: ([], {"trafo": 2, "alternative": "less"}),
+    LM.bgtest: ([], {"order": 2, "type": "F"}),
+    LM.boxcox: ([], {"lambda_": "wide", "level": 0.5}),
+    LM.simulate: ([], {"nsim": 2, "seed": 2}),
+    sl.boot_ci: (
+        [sl.boot(D, lambda d, i: d[["x", "z"]].iloc[i].mean(), 200, 1)],
+        {"conf": 0.5, "type": "perc", "index": "z"},
+    ),
     LM.add1: (["~ . + k"], {"test": "F", "k": 3}),
     LM.aic: ([], {"k": 3}),
     LM.augment: ([], {"data": D, "newdata": D[:5]}),
@@ -111,7 +194,7 @@ OPTIONS = {
         },
     ),
     LOGIT.predict_proba: ([], {"newdata": D[:5]}),
-    LOGIT.residuals: ([], {"type": "working"}),
+    LOGIT.residuals: ([], {"type": "working", "seed": 2}),
     LOGIT.roc: ([], {"newdata": D[:30], "weights": "w", "positive": "no"}),
     LOGIT.rstandard: ([], {"type": "deviance"}),
     LOGIT.rstudent: ([], {"type": "deviance"}),
@@ -134,6 +217,7 @@ def optional(function):
 def outcome(function, capsys, **keywords):
     """Everything that a call shows, with every digit, or its refusal."""
     is_random = "seed" in optional(function) and "b" not in optional(function)
+    is_random = is_random and function != LOGIT.residuals
     seeded = {"seed": 1} if is_random and "newdata" not in keywords else {}
     try:
         result = function(*OPTIONS[function][0], **seeded | keywords)
@@ -167,6 +251,10 @@ def test_every_optional_argument_has_an_effect_or_is_refused(function, name, cap
             LM.step("~ . + I(z^2)", "backward").formula
             != LM.step("~ . + I(z^2)", "forward").formula
         )
+    elif (function, name) == (sl.modelsummary, "conf_level"):
+        assert len({str(function(LM, statistic="conf.int", conf_level=k)) for k in (0.5, 0.9)}) == 2
+    elif (function, name) == (MEANS.summary, "null"):
+        assert str(MEANS.test(null=1)) != str(MEANS.test())
     else:
         assert outcome(function, capsys, **{name: OPTIONS[function][1][name]}) != outcome(
             function, capsys
@@ -300,5 +388,5 @@ def test_knn_does_not_depend_on_the_baseline(terms, scale):
 def test_an_effect_holds_a_thresholded_number_at_its_mean():
     fit = lm("y ~ x + z * (z > 0.5) + factor(w)", D)
     x, y = fit.plot_effect("x").lines[-1].get_xydata()[0]
-    close(fit.predict({"x": x, "z": D.z.mean(), "w": D.w.mode()[0]}), [y])
+    close(fit.predict({"x": x, "z": D.z.mean(), "w": [1, 2, 3, 4]}).mean(), y)
     plt.close("all")

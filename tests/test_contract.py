@@ -142,7 +142,7 @@ def test_predictor(fit):
 
 def test_the_band_of_a_likelihood_is_the_delta_methods():
     bands = [
-        fit.plot_effect("x").collections[-1].get_paths()[0].vertices
+        fit.plot_effect("x", at={"h": "hi"}).collections[-1].get_paths()[0].vertices
         for fit in (sl.multinom("ok ~ x + z + h", D), FITS["glm"])
     ]
     close(*bands, 1e-4)
@@ -203,7 +203,7 @@ def manuals_table():
     return {
         (function, model.strip("`")): mark == "✓"
         for functions, *marks in lines
-        for function in re.findall(r"`(\w+)`", functions.partition("(")[0])
+        for function in re.findall(r"`(\w+)`", re.sub(r"\(.*?\)", "", functions))
         for model, mark in zip(header[1:], marks)
     }
 
@@ -213,6 +213,9 @@ ARGUMENTS = {
     "linear_hypothesis": lambda fit: [named(fit, "x")],
     "add1": lambda fit: ["~ . + k"],
     "vcov_cl": lambda fit: ["firm"],
+    "emmeans": lambda fit: ["~ g | h" if fit.fitter == "multinom" else "~ h"],
+    "emtrends": lambda fit: ["~ g | h" if fit.fitter == "multinom" else "~ h", "x"],
+    "delta_method": lambda fit: [f"exp({named(fit, 'x')[0]})"],
     "plot_effect": lambda fit: ["x"],
     "plot_boundary": lambda fit: ["x", "z"],
     "without_rows": lambda fit: [0],
@@ -235,6 +238,8 @@ def test_the_manuals_table_of_functions_by_model(function, model, tmp_path):
 
     if function == "tukey_hsd" and model == "lm":
         fit = fit.update("~ h")
+    if function == "dispersiontest" and model == "glm":
+        fit = fit.update("count ~ .", family=sl.poisson)
     if TABLE[function, model]:
         assert call() is not None or function == "save"
     else:
@@ -262,7 +267,8 @@ def test_the_example_of_a_new_model_is_short():
 
 def test_the_engines_coordinates_and_places_stay_inside_it():
     packages = (
-        ROOT / "statmodels_lite" / name for name in ("inference", "plots", "evaluation", "models")
+        ROOT / "statmodels_lite" / name
+        for name in ("inference", "plots", "effects", "evaluation", "models")
     )
     used = {
         (path.name, node.attr)

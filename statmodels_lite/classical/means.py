@@ -160,7 +160,7 @@ class PairwiseTests(Printed):
         texts = [t.replace("NA", "-") for t in formats.format_p(table.to_numpy().ravel("F"), 2)]
         columns = np.reshape(np.array(texts, dtype=object), table.shape).tolist()
         yield f"\tPairwise comparisons using {self.method}\n\ndata:  {self.data}\n"
-        yield Grid(list(table.columns), columns, list(table.index), is_left=True)
+        yield Grid(list(table.columns), columns, list(table.index), left=range(len(columns)))
         yield f"\nP value adjustment method: {self.p_adjust_method}"
 
 

@@ -37,6 +37,7 @@ class Chunk(HoldsRows):
     gaps: dict[str, Mask] = field(default_factory=dict)
     # Numeric columns that may hold infinite or extreme values, by label and position.
     unusual: frozenset[tuple[str, int]] = frozenset()
+    inputs: dict[str, Value] = field(default_factory=dict)  # columns of the data, where wanted
 
     @property
     def size(self) -> int:

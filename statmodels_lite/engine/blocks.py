@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..design.chunks import Chunk
 from ..design.frozen import TermColumns
-from ..formula.values import Matrix
+from ..formula.values import Matrix, Value, take
 from ..numerics.arrays import Array, Floats, Ints, column_squares
 from ..numerics.lazy import lazy
 from .layout import Layout, Products
@@ -25,7 +25,7 @@ class Block:
         self.design, self.layout, self.chunk, self.rows = layout.design, layout, chunk, rows
         self.size = rows.stop - rows.start
         self._buffer = np.empty((layout.dense_width + 1) * self.size) if buffer is None else buffer
-        self._positions = rows if chunk.positions is None else chunk.positions[rows]
+        self.positions = rows if chunk.positions is None else chunk.positions[rows]
         self.is_reused = False  # If so, its columns must survive `cross_products`.
 
     def under(self, rows: "Rows") -> "Block":
@@ -39,13 +39,17 @@ class Block:
         """In the table, or in the partition."""
         return self.chunk.position(self.rows.start + row)
 
+    def input(self, name: str) -> Value:
+        """A column of the data, if the rows came from `with_inputs`."""
+        return take(self.chunk.inputs[name], self.positions)
+
     def codes(self, label: str) -> Ints:
         return self._column(label)
 
     def _column(self, label: str, position: int = 0) -> Array:
         variable = self.chunk.variables[label]
         column = variable.columns[position] if isinstance(variable, Matrix) else variable.codes
-        return column[self._positions]
+        return column[self.positions]
 
     def numbers(self, label: str, position: int = 0) -> Floats:
         return np.asarray(self._column(label, position), dtype=float)
@@ -184,6 +188,20 @@ class Block:
         if not self.layout.coded_terms:
             return dense
         return self.layout.expansion @ np.concatenate([dense, self._cells(None) @ values.T])
+
+    def project_by_group(self, values: Floats, groups: Ints | None, count: int) -> Floats:
+        """X'v within each group of rows, for each row v of a matrix: those × groups × columns."""
+        if groups is None:
+            return self.project(values).T[:, None]
+        starts, dense = np.arange(self.size + 1), self._dense_and_spare[:-1].T.copy()
+        members = [sparse.csc_array((own, groups, starts), (count, self.size)) for own in values]
+        sums = [own @ dense for own in members]
+        if self.layout.coded_terms:
+            cells, expansion = self._cells(None).T, self.layout.expansion.T
+            sums = [
+                np.hstack([s, (m @ cells).toarray()]) @ expansion for s, m in zip(sums, members)
+            ]
+        return np.array(sums)
 
     def _cells(self, root_weights: Floats | None) -> Any:
         """The cell_groups as one sparse matrix of cells × rows."""

@@ -95,9 +95,18 @@ class Factorisation:
 
     def not_estimable(self, block: Block) -> Mask:
         """Rows that break a dependency which held among the training columns."""
-        layout, null_space = self.layout, self.triangle.null_space
+        return (np.abs(block.times(self.triangle.null_space)) > self._slack[:, None]).any(axis=0)
+
+    def not_estimable_sums(self, sums: Floats) -> Mask:
+        """The same of weighted sums of rows, such as a difference of two. Each is a row here."""
+        sizes = np.abs(sums / self.layout.spreads).max(axis=1, keepdims=True)
+        return (np.abs(sums @ self.triangle.null_space) > sizes * self._slack).any(axis=1)
+
+    @lazy
+    def _slack(self) -> Floats:
+        layout = self.layout
         slack = tolerances.ESTIMABLE * layout.spreads + tolerances.RAW_ROUNDING * abs(layout.shifts)
-        return (np.abs(block.times(null_space)) > (slack @ np.abs(null_space))[:, None]).any(axis=0)
+        return slack @ np.abs(self.triangle.null_space)
 
     def dependencies(self) -> str:
         """A clause for each aliased column, naming the columns that it depends on."""

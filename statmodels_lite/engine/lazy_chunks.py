@@ -1,7 +1,7 @@
 """The rows of a Dask frame, made afresh in every pass and checked against those of the fit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ..design.chunks import Chunk, make_chunk
@@ -21,6 +21,7 @@ class LazyChunks:
     design: Design
     extra: Recipe | None = None  # further variables, whose gaps drop no rows
     extra_design: Design | None = None  # whose levels those have
+    inputs: Recipe | None = None  # columns of the data that the blocks should give
     checksums: list[int] | None = None  # of the partitions that the model was fitted to
 
     def _chunk(self, table: Frame) -> tuple[Chunk, int]:
@@ -28,13 +29,16 @@ class LazyChunks:
         chunk = self.design.conform(make_chunk(table, self.recipe.evaluate(columns, table.size)))
         if self.extra:
             chunk = chunk.with_values(self.extra.evaluate(self.extra.read(table), table.size))
+        if self.inputs:
+            chunk = replace(chunk, inputs=self.inputs.read(table))
         if self.extra_design:
             chunk = self.extra_design.conform(chunk)
         return chunk, self.recipe.checksum(columns, table.size) if self.checksums else 0
 
     @property
     def _names(self) -> list[str]:
-        return list(self.recipe.types | (self.extra.types if self.extra else {}))
+        recipes = filter(None, (self.recipe, self.extra, self.inputs))
+        return list(dict.fromkeys(name for recipe in recipes for name in recipe.types))
 
     def fold(self, function: Callable[[Chunk], Result]) -> Result:
         def of_partition(table: Frame) -> tuple[Result, int]:

@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Floats, Ints, group_sums
 from .blocks import Block
 from .factor import Factorisation
 
@@ -68,13 +67,14 @@ class Parameters:
         own = block.project(slopes[: self.equations]).T.ravel()
         return np.concatenate([own, slopes[self.equations :].sum(axis=1)])
 
-    def sums_by_group(self, block: Block, slopes: Floats, groups: Ints, count: int) -> Floats:
+    def sums_by_group(
+        self, block: Block, slopes: Floats, groups: Ints | None, count: int
+    ) -> Floats:
         """`sums` with a column for each group of rows."""
-        columns, starts = block.matrix().T, np.arange(block.size + 1)
-        members = [sparse.csc_array((own, groups, starts), (count, block.size)) for own in slopes]
-        totals = [own @ columns for own in members[: self.equations]]
-        totals += [own.sum(axis=1)[:, None] for own in members[self.equations :]]
-        return (totals[0] if len(totals) == 1 else np.hstack(totals)).T
+        own = block.project_by_group(slopes[: self.equations], groups, count)
+        return np.vstack(
+            [*own.transpose(0, 2, 1), group_sums(slopes[self.equations :], groups, count)]
+        )
 
     def gradient(self, sums: Floats) -> Floats:
         """In whitened coordinates."""

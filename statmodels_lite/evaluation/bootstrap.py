@@ -1,7 +1,8 @@
 """The ordinary bootstrap."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +13,14 @@ import pandas as pd
 from ..design import time_units
 from ..errors import ArgumentError, DataError, FitError, check_number, warn
 from ..frames.in_memory import in_memory
+from ..numerics import parallel
 from ..numerics.arrays import Ints
 from ..numerics.progress import progress_bar
+from ..numerics.r_random import RRandom, as_stream
 from ..report import formats
 from ..report.document import Part, Printed
-from .r_random import RRandom, as_stream
+
+_DRAWS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +32,9 @@ class Bootstrap(Printed):
 
     t0: pd.Series
     t: pd.DataFrame
+    _size: int
+    _statistic: Callable[[Ints], pd.Series]
+    _resamples: Callable[[], Iterable[Ints]]  # the same ones at every call
 
     @property
     def left_out(self) -> pd.Series:
@@ -65,6 +72,16 @@ def _with_size(data: Any) -> tuple[Any, int]:
     return data, in_memory(data, keep=False).size if isinstance(data, Mapping) else len(data)
 
 
+def _resamples(source: Any, n: int, r: int) -> Iterator[Ints]:
+    if not isinstance(source, RRandom):
+        return (source.integers(n, size=n) for _ in range(r))
+    # R draws the first row of every resample, then the second, so all are held, as small integers.
+    drawn = np.empty((n, r), np.min_scalar_type(n))
+    for rows in parallel.slices(0, n, 1 + _DRAWS_AT_ONCE // r):
+        drawn[rows] = source.sample(n, drawn[rows].size, replace=True).reshape(-1, r)
+    return (rows.astype(np.intp) for rows in drawn.T)
+
+
 @time_units.held_alike()
 def boot(
     data: Any, statistic: Callable[[Any, Ints], Any], r: int, seed: int | RRandom | None = None
@@ -95,10 +112,10 @@ def boot(
     horsepower  -0.1578447 -0.0006285291 0.007367396
     """
     check_number("r", r, 2, whole=True)
-    (data, n), r, generator = _with_size(data), int(r), np.random.default_rng()
-    resamples: Iterable[Ints] = (generator.integers(n, size=n) for _ in range(r))
-    if seed is not None:
-        resamples = as_stream(seed).sample(n, n * r, replace=True).reshape(n, r).T
+    (data, n), r = _with_size(data), int(r)
+    source = np.random.default_rng() if seed is None else as_stream(seed)
+    start = copy.deepcopy(source)
+    resamples = _resamples(source, n, r)
     original = _flattened(statistic(data, np.arange(n)))
     results, labels = np.full((r, len(original)), np.nan), original.index
     with progress_bar("Bootstrap", r) as bar:
@@ -116,4 +133,10 @@ def boot(
             f"{lost} of {r} resamples gave an undefined statistic, or one with other labels, as "
             "when a rare level is missing. They are left out."
         )
-    return Bootstrap(original, pd.DataFrame(results, columns=labels))
+    return Bootstrap(
+        original,
+        pd.DataFrame(results, columns=labels),
+        n,
+        lambda rows: _flattened(statistic(data, rows)),
+        lambda: _resamples(copy.deepcopy(start), n, r),
+    )

@@ -12,10 +12,10 @@ from ..inference.capabilities import classes_of
 from ..inference.model import Model
 from ..inference.same_rows import check_same_rows, different_responses
 from ..numerics.arrays import Array, Floats, Ints
+from ..numerics.r_random import RRandom
 from .classifier import scored_rows
 from .folds import Folds, draw_folds, stratified_folds
 from .held_out import Resampler, Truth, check_can_fold, forecasts_of
-from .r_random import RRandom
 from .roc import Roc
 
 _FOLDS_FOR_AREA = 10

@@ -11,10 +11,10 @@ from ..errors import ArgumentError
 from ..inference.capabilities import HasClasses, HasWorkingFit
 from ..inference.model import Model
 from ..numerics.arrays import Floats
+from ..numerics.r_random import RRandom
 from ..report.document import Part, Printed
 from .folds import MOST_LISTED_CASES, draw_folds
 from .held_out import Resampler, forecasts_of
-from .r_random import RRandom
 
 Cost = Callable[[Any, Any], float]
 

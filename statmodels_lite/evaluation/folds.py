@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import ArgumentError, check_number, warn
 from ..numerics.arrays import Floats, Ints
-from .r_random import RRandom, as_stream
+from ..numerics.r_random import RRandom, as_stream
 
 # Beyond this, cases are dealt by row and not one by one, so the folds are not R's.
 MOST_LISTED_CASES = 10_000_000

@@ -95,6 +95,52 @@ def dwtest(fit: HasWorkingFit, alternative: str = "greater") -> Test:
     return Test("Durbin-Watson test", fit.formula, "DW", statistic, float(p), alternative=text)
 
 
+def bgtest(fit: HasWorkingFit, order: int = 1, *, type: str = "Chisq") -> Test:
+    """Breusch (1978) and Godfrey's (1978) test for autocorrelation, with the rows in time order.
+
+    Unlike `dwtest`, it holds when a predictor is a lag of the response.
+
+    Parameters
+    ----------
+    order
+        How many earlier residuals may matter. As in lmtest, those before the first row are 0.
+    type
+        "Chisq" or "F".
+
+    Examples
+    --------
+    >>> bgtest(lm("mpg ~ horsepower + weight", datasets.load("Auto")), order=2)
+        Breusch-Godfrey test for serial correlation of order up to 2
+    <BLANKLINE>
+    data:  mpg ~ horsepower + weight
+    LM test = 149.75, df = 2, p-value < 2.2e-16
+    """
+    type = choose("type", type, ("Chisq", "F"))
+    _check_normal(fit, "bgtest")
+    fit.rows.require_memory("bgtest", "Test a stretch of rows that fits in memory.")
+    _check_residuals(fit)
+    check_number("order", order, 1, fit.df - 1, whole=True)
+    rows, order = fit.counted_rows, int(order)
+    padded = np.append(np.zeros(order), rows.gather(lambda block: fit.working(block).pearson))
+
+    def weighting(block: Block) -> tuple[Floats, list[Floats]]:
+        root = fit.working(block).root * np.ones(block.size)
+        return root, [padded[start:][block.rows] / root for start in range(order + 1)]
+
+    found = factorise(rows, weighting, aliased=fit.factor.aliased)
+    gain, total = explained(found, range(order))[0], found.residual[-1, -1]
+    statistic, df = fit.count * gain / total, order
+    method = f"Breusch-Godfrey test for serial correlation of order up to {order}"
+    if type == "Chisq":
+        return Test(
+            method, fit.formula, "LM test", statistic, float(chi_squared_tail(statistic, df)), df
+        )
+    f = gain / order / ((total - gain) / (fit.df - order))
+    return Test(
+        method, fit.formula, "LM test", f, float(f_tail(f, df, fit.df - df)), (df, fit.df - df)
+    )
+
+
 def _independent(found: Factorisation, added: Sequence[int]) -> Triangle:
     """The factor of what the design leaves of some responses."""
     whole = found.residual.diagonal() + np.sum(found.effects**2, axis=0)

@@ -14,6 +14,7 @@ import pandas as pd
 from ..design.inspection import Flagged
 from ..engine.blocks import Block
 from ..engine.factor import Factorisation
+from ..engine.inputs import Tangent
 from ..engine.parameters import Parameters
 from ..engine.rows import Rows
 from ..engine.separation import NO_SEPARATION, Separation
@@ -23,6 +24,7 @@ from ..numerics.arrays import Array, Floats, Ints, Mask
 from ..numerics.families import Family
 from ..numerics.lazy import lazy
 from .model import Model
+from .scales import Scale, scales_of
 
 
 class Conventions(NamedTuple):
@@ -223,12 +225,40 @@ class HasScores(HasCoefficients):
         raise NotImplementedError
 
 
-class HasPredictor(Model):
-    """Gains effect plots and, for new rows, a check that they can be estimated."""
+class HasPredictor(HasCoefficients):
+    """Gains marginal means and effects, effect plots, and a check that new rows are estimable."""
+
+    df_method: ClassVar[str] = ""  # that emmeans names
 
     @property
     def factor(self) -> Factorisation:
         raise NotImplementedError
+
+    @property
+    def parameters(self) -> Parameters:
+        raise NotImplementedError
+
+    @property
+    def point(self) -> Floats:
+        raise NotImplementedError
+
+    @property
+    def point_root(self) -> Floats:
+        """What `estimates.root` is for the coefficients."""
+        raise NotImplementedError
+
+    def as_coefficients(self, point: Floats) -> Floats:
+        """Along the first axis."""
+        return self.parameters.coefficients(point)
+
+    @property
+    def scales(self) -> dict[str, Scale]:
+        """By name. The first is the default of `emmeans`, and "response" has the `means`."""
+        raise NotImplementedError
+
+    def df_of_means(self, loadings: Floats) -> Any:
+        """The degrees of freedom that emmeans gives estimates, from gradient × `point_root`."""
+        return np.inf
 
     @property
     def outcomes(self) -> Sequence[str]:
@@ -239,9 +269,37 @@ class HasPredictor(Model):
         """Outcomes × rows."""
         raise NotImplementedError
 
-    def band(self, block: Block, level: float) -> Floats:
-        """The means and their confidence bounds, as 3 × outcomes × rows."""
-        raise NotImplementedError
+    def predictors(self, block: Block) -> Floats:
+        """Predictors × rows."""
+        return self.parameters.predictors(self.point, block)
+
+    def predictor_slopes(self, block: Block, tangent: Tangent) -> Floats:
+        """Their derivatives along a tangent of the block's columns."""
+        parameters, moves = (
+            self.parameters,
+            np.zeros((self.parameters.equations + self.parameters.extras, block.size)),
+        )
+        by_equation = self.point[: len(self.point) - parameters.extras].reshape(
+            parameters.equations, -1
+        )
+        moves[: parameters.equations] = tangent.times(by_equation.T)
+        moves[0] += tangent.offset
+        return moves
+
+    def case_weights(self) -> Callable[[Block], Floats]:
+        """How much each row counts in an average: by its weight in a table of frequencies."""
+        is_table = self.is_frequency_table
+
+        def weights(block: Block) -> Floats:
+            counted = block.weights if is_table else block.counted
+            return np.ones(block.size) if counted is None else counted
+
+        return weights
+
+    @property
+    def is_frequency_table(self) -> bool:
+        """Whether each row is one outcome that its weight repeats."""
+        return self.weights_count_cases
 
     def where_estimable(
         self, rows: Rows, function: Callable[[Block], Any]
@@ -282,14 +340,21 @@ class HasWorkingFit(HasLikelihood, HasScores, HasPredictor):
 
     @lazy
     def is_frequency_table(self) -> bool:
-        """Whether each row is one outcome that its weight repeats, and so no share of trials."""
+        """Not where the response is a share of the trials."""
         if not (self.family.takes_trials and self.weights_count_cases):
             return False
         return not self.rows.fold(lambda block: np.count_nonzero(block.y % 1), 0)
 
     @property
-    def point(self) -> Floats:
-        raise NotImplementedError
+    def point_root(self) -> Floats:
+        return self.factor.triangle.inverse
+
+    @property
+    def scales(self) -> dict[str, Scale]:
+        return scales_of(self.family)
+
+    def df_of_means(self, loadings: Floats) -> Any:
+        return self.df if self.family.name in ("gaussian", "Gamma") else np.inf
 
     def working(self, block: Block) -> Working:
         raise NotImplementedError

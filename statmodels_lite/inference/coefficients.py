@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import ArgumentError, check_level, check_number, listing
+from ..errors import ArgumentError, check_level, check_number, listing, quoted
 from ..formula.labels import is_unlabelled
 from ..numerics.arrays import Floats, row_norms
 from ..numerics.digits import format_numbers
@@ -43,8 +43,24 @@ def vcov(fit: HasCoefficients) -> pd.DataFrame:
         return covariance_frame(fit, np.dot(root, root.T))
 
 
+def _named_covariance(fit: Any, text: str) -> Any:
+    """A type of `vcov_hc`, or a formula of clusters."""
+    if not hasattr(fit, "vcov_hc"):
+        raise ArgumentError(f"A fit by {fit.fitter} has no robust covariance. Give a matrix.")
+    if text.lstrip().startswith("~"):
+        return fit.vcov_cl(text)
+    kinds = ("HC0", "HC1", "HC2", "HC3", "HC4", "robust")
+    if text not in kinds:
+        raise ArgumentError(
+            f'vcov as text is one of {quoted(kinds)}, or clusters such as "~ firm".'
+        )
+    return fit.vcov_hc(text.replace("robust", "HC3"))
+
+
 def given_covariance(fit: HasCoefficients, given: Any, **keywords: Any) -> Floats | None:
-    """A `vcov=` argument, a matrix or a function of the fit, with a row for every coefficient."""
+    """A `vcov=` argument, be it a matrix, a function or text, with a row for each coefficient."""
+    if isinstance(given, str):
+        given = _named_covariance(fit, given)
     if keywords and not callable(given):
         raise ArgumentError(f"{listing(keywords)} would be passed to vcov, which is no function.")
     if given is None:

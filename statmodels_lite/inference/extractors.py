@@ -12,6 +12,7 @@ from ..numerics.arrays import Floats
 from .capabilities import HasCoefficients, HasLikelihood, HasPredictor, HasWorkingFit
 from .model import Model
 from .prediction import predict
+from .simulation import quantile_residuals
 
 
 def coef(fit: HasCoefficients) -> pd.Series:
@@ -42,15 +43,18 @@ def fitted(fit: HasPredictor) -> Any:
     return fit.rows.per_row(fit.means, fit.outcomes if len(fit.outcomes) > 1 else None)
 
 
-def residuals(fit: HasWorkingFit, type: str | None = None) -> Any:
+def residuals(fit: HasWorkingFit, type: str | None = None, *, seed: Any = None) -> Any:
     """The residuals, on the data's index.
 
     Parameters
     ----------
     type
-        "deviance" (the default for `glm`), "response" (for `lm`), "pearson", "working", or
-        "partial", which adds each term's share to the working residual. `multinom` and `polr`
-        have only "response": each class's indicator less its probability.
+        "deviance" (the default for `glm`), "response" (for `lm`), "pearson", "working",
+        "partial", which adds each term's share to the working residual, or "quantile", which is
+        standard normal under a correct model of any family (Dunn and Smyth, 1996). `multinom` and
+        `polr` have "response", each class's indicator less its probability, and `polr` "quantile".
+    seed
+        For the quantile residuals of counts and classes, which are random. As R's `set.seed`.
 
     Examples
     --------
@@ -60,8 +64,11 @@ def residuals(fit: HasWorkingFit, type: str | None = None) -> Any:
     1   -0.033788
     dtype: float64
     """
-    kinds = ("deviance", "pearson", "working", "response", "partial")
+    kinds = ("deviance", "pearson", "working", "response", "partial", "quantile")
     kind = fit.conventions.residual_type if type is None else choose("type", type, kinds)
+    if kind == "quantile":
+        return fit.rows.per_row(quantile_residuals(fit, seed))
+    check_no_seed(seed)
     if kind == "partial":
         return predict(fit, type="terms").add(residuals(fit, "working"), axis=0)
 
@@ -74,6 +81,11 @@ def residuals(fit: HasWorkingFit, type: str | None = None) -> Any:
         return block.y - mu if kind == "response" else fit.family.working(block.y, eta, mu)[1]
 
     return fit.rows.per_row(of_block)
+
+
+def check_no_seed(seed: Any) -> None:
+    if seed is not None:
+        raise ArgumentError('seed is for type="quantile".')
 
 
 def nobs(fit: Model) -> int:

@@ -104,6 +104,14 @@ class Model:
         """Whether a row of weight 3 is three rows, which cross-validation may deal apart."""
         return False
 
+    @property
+    def counted_rows(self) -> Rows:
+        """Those of positive weight, which must be in memory."""
+        rows = self.rows
+        if self.count == rows.size:
+            return rows
+        return rows.only(rows.positions[rows.gather(lambda block: block.weights, width=0)[0] > 0])
+
     def refit(self, **changes: Any) -> Self:
         """The same kind of model for a changed request."""
         self.rows.verify()

@@ -5,17 +5,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, Unpack
 
+import numpy as np
 import pandas as pd
 
 from ..design.request import Shared
+from ..effects.means import MarginalMeans
 from ..engine.prepare import prepare
-from ..errors import ArgumentError, ModelError, listing
-from ..evaluation.confusion import ConfusionMatrix, as_classes, confusion_of_vectors
+from ..errors import ArgumentError, DataError, ModelError, listing
+from ..evaluation.confusion import ConfusionMatrix, as_classes, confusion_of_vectors, paired
 from ..evaluation.roc import Roc, roc_of_vectors
 from ..formula.contrasts import contrast_coding
+from ..formula.values import numbers
 from ..frames.columns import read_column
 from ..inference.anova import chosen_type
+from ..inference.goodness import hosmer_lemeshow
 from ..report.document import Printed
+from ..report.tests import Test
 from .analysis_of_variance import AovFit
 from .base import Fit, request_for
 from .linear import LinearFit
@@ -26,7 +31,7 @@ Arguments = ParamSpec("Arguments")
 
 
 def _generic(
-    method: Callable[Concatenate[Any, Arguments], Any],
+    method: Callable[Concatenate[Any, Arguments], Any], takes: str = "a fitted model"
 ) -> Callable[Concatenate[Any, Arguments], Any]:
     name = method.__name__
 
@@ -34,9 +39,9 @@ def _generic(
     def function(fit: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(fit, Printed) and callable(own := getattr(fit, name, None)):
             return own(*arguments, **keywords)
-        if isinstance(fit, Fit):
+        if isinstance(fit, Fit) and takes == "a fitted model":
             raise ModelError(f"{name} is not defined for a fit by {fit.fitter}.")
-        raise TypeError(f"{name}() takes a fitted model first, not {type(fit).__name__}.")
+        raise TypeError(f"{name}() takes {takes} first, not {type(fit).__name__}.")
 
     function.__qualname__ = name
     return function
@@ -89,6 +94,21 @@ vcov_cl = _generic(WithWorkingFit.vcov_cl)
 vcov_hc = _generic(WithWorkingFit.vcov_hc)
 vif = _generic(WithWorkingFit.vif)
 waldtest = _generic(WithWorkingFit.waldtest)
+delta_method = _generic(WithWorkingFit.delta_method)
+pseudo_r2 = _generic(WithWorkingFit.pseudo_r2)
+bgtest = _generic(WithWorkingFit.bgtest)
+dispersiontest = _generic(WithWorkingFit.dispersiontest)
+boxcox = _generic(WithWorkingFit.boxcox)
+simulate = _generic(WithWorkingFit.simulate)
+emmeans = _generic(WithWorkingFit.emmeans)
+emtrends = _generic(WithWorkingFit.emtrends)
+avg_predictions = _generic(WithWorkingFit.avg_predictions)
+avg_slopes = _generic(WithWorkingFit.avg_slopes)
+avg_comparisons = _generic(WithWorkingFit.avg_comparisons)
+pairs = _generic(MarginalMeans.pairs, "the result of emmeans")
+contrast = _generic(MarginalMeans.contrast, "the result of emmeans")
+cld = _generic(MarginalMeans.cld, "the result of emmeans")
+regrid = _generic(MarginalMeans.regrid, "the result of emmeans")
 tukey_hsd = _generic(LinearFit.tukey_hsd)
 summary_lm = _generic(AovFit.summary_lm)
 summary_aov = _generic(MultivariateFit.summary_aov)
@@ -191,3 +211,23 @@ def roc(truth: Any, score: Any = None, **keywords: Any) -> Roc:
     if isinstance(truth, Fit):
         return _generic(WithClasses.roc)(truth, *[score] * (score is not None), **keywords)
     return roc_of_vectors(truth, score, **keywords)
+
+
+def hoslem_test(x: Any, y: Any = None, g: int = 10) -> Test:
+    """Hosmer and Lemeshow's test of a binomial fit or, as in R, of outcomes and probabilities.
+
+    Examples
+    --------
+    >>> fit = glm("default ~ balance + student", datasets.load("Default"))
+    >>> hoslem_test(fit["y"], fitted(fit)).p_value == hoslem_test(fit).p_value
+    True
+    """
+    if isinstance(x, Fit):
+        if y is not None and (g != 10 or not np.isscalar(y)):
+            raise ArgumentError("A fit has its own probabilities. Give only g.")
+        return _generic(WithWorkingFit.hoslem_test)(x, g if y is None else y)
+    outcomes, p = map(numbers, paired(None, x=x, y=y)[:2])
+    known = ~np.isnan(outcomes + p)
+    if not (np.isin(outcomes[known], (0, 1)).all() and ((p[known] >= 0) & (p[known] <= 1)).all()):
+        raise DataError("x must be outcomes of 0 or 1, and y their probabilities.")
+    return hosmer_lemeshow(p[known], outcomes[known], np.ones(known.sum()), g, "x, y")

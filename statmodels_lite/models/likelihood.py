@@ -18,8 +18,9 @@ from ..engine.rows import Rows
 from ..engine.separation import NO_SEPARATION, Separation, Sides, free_directions
 from ..errors import DataError, FitError
 from ..formula.limits import MAX_COLUMNS
+from ..inference.scales import Combining, Scale
 from ..numerics import newton, tolerances, triangular
-from ..numerics.arrays import Floats
+from ..numerics.arrays import DIFFERENCE_STEP, Floats
 from ..numerics.newton import Quadratic
 
 _USUAL_STEPS, _MOST_STEPS = 10, 200
@@ -50,6 +51,20 @@ class RowLikelihood:
     def means(self, predictors: Floats) -> Floats:
         """Outcomes × rows: the mean response, or each class's probability."""
         raise NotImplementedError
+
+    def means_and_slopes(self, predictors: Floats) -> tuple[Floats, Floats]:
+        """With the derivatives as outcomes × predictors × rows. By default, from differences."""
+        sizes = DIFFERENCE_STEP * np.fmax(np.abs(predictors), 1)
+        steps = np.eye(len(predictors))[:, :, None] * sizes
+        changes = [self.means(predictors + step) - self.means(predictors - step) for step in steps]
+        return self.means(predictors), np.stack(changes, axis=1) / (2 * sizes)
+
+    def scales(self) -> dict[str, Scale]:
+        first = np.eye(1, self.equations + len(self.extras))
+        return {
+            "link": Scale(Combining(first)),
+            "response": Scale(self.means_and_slopes, "response"),
+        }
 
     def start(self, rows: Rows) -> Floats:
         """A value of each predictor that suits every row. This is the place to check the rows."""

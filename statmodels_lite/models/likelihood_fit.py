@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ..design.request import Request
 from ..engine.blocks import Block
@@ -20,10 +19,11 @@ from ..engine.separation import Separation
 from ..errors import FitError, choose
 from ..inference.capabilities import Conventions, Estimates, Profile, Submodel
 from ..inference.coefficients import full_table, given_covariance, without_aliased
+from ..inference.scales import Scale
+from ..inference.simulation import simulate_classes
 from ..inference.tidy import likelihood_figures
-from ..numerics.arrays import EPSILON, Floats, is_whole
+from ..numerics.arrays import Floats, is_whole
 from ..numerics.digits import format_number
-from ..numerics.distributions import critical_value
 from ..numerics.families import gaussian
 from ..numerics.lazy import lazy
 from ..report import formats
@@ -42,9 +42,6 @@ from .likelihood import (
 from .methods import WithClasses, WithLikelihood, WithPredictor, WithScores
 from .notes import coding_notes, convergence_troubles, deleted_rows
 from .responses import check_outcome, unused_classes, with_response_for
-
-# A central difference with this step leaves about ten digits.
-_DIFFERENCE = EPSILON ** (1 / 3)
 
 
 class _Supplies:
@@ -177,9 +174,6 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
     def bread(self) -> Floats:
         return self.estimates.root @ self.parameters.whiten(self.maximum.root).T
 
-    def _predictors(self, block: Block) -> Floats:
-        return self.parameters.predictors(self.maximum.point, block)
-
     @lazy
     def _has_whole_weights(self) -> bool:
         """Other weights cannot count cases, so as in R, they scale a row that is one case."""
@@ -199,7 +193,7 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
         return block.weighted(1.0)
 
     def scores(self, block: Block) -> Floats:
-        slopes = self.likelihood.derivatives(block, self._predictors(block)).slopes
+        slopes = self.likelihood.derivatives(block, self.predictors(block)).slopes
         return np.where(block.weighted(1.0) > 0, slopes * self._per_case(block), 0)
 
     def cases(self, block: Block) -> Floats | None:
@@ -208,7 +202,7 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
     def leverage(self, block: Block) -> Floats:
         """The trace of a case's share of the information, for each equation."""
         roots = self.parameters.predictor_roots(self.maximum.root, block)
-        information = self.likelihood.derivatives(block, self._predictors(block)).information
+        information = self.likelihood.derivatives(block, self.predictors(block)).information
         trace: Any = sum(
             (1 if a == b else 2) * entry * np.einsum("ij,ij->j", roots[a], roots[b])
             for a, b, entry in information
@@ -223,21 +217,22 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
         return self.parameters.factor
 
     def means(self, block: Block) -> Floats:
-        return self.likelihood.means(self._predictors(block))
+        return self.likelihood.means(self.predictors(block))
 
-    def band(self, block: Block, level: float) -> Floats:
-        means, margin = self.means(block), self._mean_errors(block) * critical_value(level, np.inf)
-        return np.array([means, means - margin, means + margin])
+    @property
+    def point(self) -> Floats:
+        return self.maximum.point
 
-    def _mean_errors(self, block: Block) -> Floats:
-        """By the delta method."""
-        predictors, means = self._predictors(block), self.likelihood.means
-        steps = np.eye(len(predictors))[:, :, None] * _DIFFERENCE * np.fmax(np.abs(predictors), 1)
-        slopes = [
-            (means(predictors + h) - means(predictors - h)) / (2 * h.sum(axis=0)) for h in steps
-        ]
-        roots = self.parameters.predictor_roots(self.maximum.root, block)
-        return np.linalg.norm(np.einsum("aor,adr->odr", slopes, roots), axis=1)
+    @property
+    def point_root(self) -> Floats:
+        return self.maximum.root
+
+    def as_coefficients(self, point: Floats) -> Floats:
+        return self.likelihood.reported(super().as_coefficients(point))
+
+    @property
+    def scales(self) -> dict[str, Scale]:
+        return self.likelihood.scales()
 
     def forecast(self, block: Block) -> Any:
         return np.repeat(self.means(block)[:1], 2, axis=0)
@@ -328,12 +323,7 @@ class ClassLikelihoodFit(LikelihoodFit, WithClasses):
         return self.shares(block)
 
     forecast = WithClasses.forecast
-
-    def band(self, block: Block, level: float) -> Floats:
-        """Made on the logit scale, so that it stays between 0 and 1."""
-        p = np.clip(self.means(block), EPSILON, 1 - EPSILON)
-        margin = self._mean_errors(block) / (p * (1 - p)) * critical_value(level, np.inf)
-        return special.expit(special.logit(p) + np.array([0 * margin, -margin, margin]))
+    simulate = simulate_classes
 
     def predict(self, newdata: Any = None, type: str = "class") -> Any:
         """Each row's class, or with `type="probs"` the probability of every class."""

@@ -1,13 +1,16 @@
 """The methods that each capability brings. A model gains them by deriving from these classes."""
 
-from ..evaluation import classifier
+from ..effects import averages, box_cox, curves, emmeans
+from ..evaluation import calibration, classifier
 from ..inference import (
     anova,
     assumptions,
     coefficients,
     collinearity,
+    delta,
     diagnosis,
     extractors,
+    goodness,
     hypothesis,
     influence,
     intervals,
@@ -16,6 +19,7 @@ from ..inference import (
     prediction,
     sandwich,
     selection,
+    simulation,
     stepwise,
     tidy,
 )
@@ -27,8 +31,9 @@ from ..inference.capabilities import (
     HasScores,
     HasWorkingFit,
 )
-from ..plots import effects, regions
+from ..plots import regions
 from ..plots import residuals as residual_plots
+from ..plots.components import plot_components
 from . import components
 from .base import Fit
 
@@ -41,6 +46,7 @@ class WithCoefficients(HasCoefficients, Fit):
     confint = intervals.confint
     linear_hypothesis = hypothesis.linear_hypothesis
     waldtest = nested.waldtest
+    delta_method = delta.delta_method
     tidy = tidy.tidy
 
     @property
@@ -57,6 +63,7 @@ class WithLikelihood(HasLikelihood, WithCoefficients):
     bic = extractors.bic
     anova = anova.anova
     lrtest = nested.lrtest
+    pseudo_r2 = goodness.pseudo_r2
     drop1 = selection.drop1
     add1 = selection.add1
     step = stepwise.step
@@ -68,10 +75,15 @@ class WithScores(HasScores, WithCoefficients):
     vcov_cl = sandwich.vcov_cl
 
 
-class WithPredictor(HasPredictor, Fit):
+class WithPredictor(HasPredictor, WithCoefficients):
     fitted = extractors.fitted
     augment = tidy.augment
-    plot_effect = effects.plot_effect
+    plot_effect = curves.plot_effect
+    emtrends = emmeans.emtrends
+    emmeans = emmeans.emmeans
+    avg_predictions = averages.avg_predictions
+    avg_slopes = averages.avg_slopes
+    avg_comparisons = averages.avg_comparisons
 
 
 class WithWorkingFit(HasWorkingFit, WithLikelihood, WithScores, WithPredictor):
@@ -95,10 +107,16 @@ class WithWorkingFit(HasWorkingFit, WithLikelihood, WithScores, WithPredictor):
     bptest = assumptions.bptest
     ncv_test = assumptions.ncv_test
     resettest = assumptions.resettest
+    bgtest = assumptions.bgtest
+    hoslem_test = goodness.hoslem_test
+    dispersiontest = goodness.dispersiontest
+    boxcox = box_cox.boxcox
+    simulate = simulation.simulate
     diagnose = diagnosis.diagnose
     newey_west = sandwich.newey_west
 
     plot = residual_plots.plot
+    plot_components = plot_components
     plot_added_variables = residual_plots.plot_added_variables
 
 
@@ -107,6 +125,7 @@ class WithClasses(HasClasses, Fit):
     classify = classifier.classify
     confusion_matrix = classifier.confusion_matrix
     roc = classifier.roc
+    plot_calibration = calibration.plot_calibration
     plot_boundary = regions.plot_boundary
 
     def _components(self) -> components.Components:

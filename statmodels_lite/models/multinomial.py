@@ -18,6 +18,7 @@ from ..engine.separation import Sides
 from ..errors import DataError
 from ..inference.capabilities import Conventions, Estimates
 from ..inference.coefficients import by_class, given_covariance
+from ..inference.scales import Combining, Scale
 from ..numerics.arrays import Array, Floats, softmax
 from ..numerics.lazy import lazy
 from ..report import formats
@@ -53,6 +54,18 @@ class Multinomial(RowLikelihood):
 
     def means(self, predictors: Floats) -> Floats:
         return softmax(np.vstack([np.zeros(predictors.shape[1]), predictors]))
+
+    def means_and_slopes(self, predictors: Floats) -> tuple[Floats, Floats]:
+        p = self.means(predictors)
+        return p, p[:, None] * (np.eye(len(p))[:, 1:, None] - p[1:])
+
+    def scales(self) -> dict[str, Scale]:
+        response, count = self.design.response.strip("`"), len(self.classes)
+        centred = Combining(np.eye(count)[:, 1:] - 1 / count)
+        return {
+            "response": Scale(self.means_and_slopes, "prob", response, self.classes),
+            "latent": Scale(centred, "emmean", response, self.classes),
+        }
 
     def derivatives(self, block: Block, predictors: Floats) -> Derivatives:
         p, shares = self.means(predictors), _shares(block)
@@ -124,6 +137,9 @@ class MultinomialFit(ClassLikelihoodFit):
     @property
     def description(self) -> str:
         return "multinomial, link: logit"
+
+    def df_of_means(self, loadings: Floats) -> Any:
+        return self.rank
 
     def _by_class(self, values: Any) -> pd.DataFrame:
         table = np.reshape(values, (len(self.classes) - 1, -1))

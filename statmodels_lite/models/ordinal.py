@@ -25,8 +25,12 @@ from ..formula.syntax import children
 from ..formula.values import english_order
 from ..inference.capabilities import Estimates
 from ..inference.coefficients import given_covariance
+from ..inference.extractors import check_no_seed
+from ..inference.scales import Combining, Scale
+from ..inference.simulation import randomised
 from ..numerics.arrays import Floats, Mask
 from ..numerics.lazy import lazy
+from ..numerics.sampling import Tails
 from ..report import formats
 from ..report.document import Part
 from . import components
@@ -102,6 +106,7 @@ class Ordinal(RowLikelihood):
         super().__init__(design)
         self.latent, self.classes = _METHODS[method], design.classes or ()
         self.cuts = [f"{low}|{high}" for low, high in zip(self.classes, self.classes[1:])]
+        self.link = method.replace("logistic", "logit")
         self.extras = tuple(self.cuts[1:])
 
     @property
@@ -121,6 +126,34 @@ class Ordinal(RowLikelihood):
         eta, ends = predictors[0], np.full(predictors.shape[1], np.inf)
         edges = np.vstack([-ends, 0 * eta, predictors[1:], ends]) - eta
         return self._between(edges[:-1], edges[1:])
+
+    def _cuts_less_eta(self) -> Floats:
+        """As combinations of the predictors."""
+        gaps = np.eye(len(self.cuts))
+        gaps[:, 0] = -1
+        return gaps
+
+    def _below(self, predictors: Floats) -> tuple[Floats, Floats]:
+        gaps = (matrix := self._cuts_less_eta()) @ predictors
+        return self.latent.below(gaps), matrix[:, :, None] * self.latent.density(gaps)[:, None]
+
+    def means_and_slopes(self, predictors: Floats) -> tuple[Floats, Floats]:
+        slopes = np.diff(self._below(predictors)[1], axis=0, prepend=0, append=0)
+        return self.means(predictors), slopes
+
+    def scales(self) -> dict[str, Scale]:
+        gaps, count, p = self._cuts_less_eta(), len(self.classes), self.means_and_slopes
+        above, ranks = np.triu(np.ones((count, count)))[1:], np.arange(1.0, count + 1)[None]
+        return {
+            "latent": Scale(Combining(-gaps.mean(axis=0, keepdims=True))),
+            "linear.predictor": Scale(
+                Combining(gaps), "emmean", "cut", self.cuts, self.link, "cumprob"
+            ),
+            "cum.prob": Scale(self._below, "cumprob", "cut", self.cuts),
+            "exc.prob": Scale(Combining(above, p), "exc.prob", "cut", self.cuts),
+            "response": Scale(p, "prob", self.design.response.strip("`"), self.classes),
+            "mean.class": Scale(Combining(ranks, p), "mean.class"),
+        }
 
     def derivatives(self, block: Block, predictors: Floats) -> Derivatives:
         codes, edges = (
@@ -162,8 +195,7 @@ class Ordinal(RowLikelihood):
 
     def sides(self) -> Sides:
         """Each row should lie below its upper cut point, and above its lower one."""
-        gaps = np.eye(len(self.cuts))
-        gaps[:, 0] = -1
+        gaps = self._cuts_less_eta()
         return Sides(
             np.vstack([gaps, -gaps]),
             lambda block: np.vstack([self._is_class(block)[:-1], self._is_class(block)[1:]]),
@@ -228,6 +260,20 @@ class OrdinalFit(ClassLikelihoodFit):
     def nobs(self) -> Any:
         """The number of cases, which as in R is the sum of the weights."""
         return self.sample_size
+
+    def residuals(self, type: str = "response", *, seed: Any = None) -> Any:
+        """Each class's indicator less its probability, or with "quantile" a normal score."""
+        if choose("type", type, ("response", "quantile")) == "response":
+            check_no_seed(seed)
+            return super().residuals()
+
+        def tails(block: Block) -> Tails:
+            p, gaps = self.means(block), np.arange(len(self.classes))[:, None] - block.y
+            return Tails(
+                *(np.sum(p * side, axis=0) for side in (gaps < 0, gaps > 0, gaps <= 0, gaps >= 0))
+            )
+
+        return self.rows.per_row(randomised(self, tails, seed))
 
     def _components(self) -> components.Components:
         return super()._components() | components.OF_POLR

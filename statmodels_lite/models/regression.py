@@ -15,10 +15,8 @@ from ..engine.rows import Rows
 from ..engine.separation import Separation
 from ..inference import extractors, influence
 from ..inference.capabilities import Estimates, Profile, Submodel, Working
-from ..inference.prediction import mapped
 from ..numerics import triangular
 from ..numerics.arrays import Floats
-from ..numerics.distributions import critical_value
 from ..numerics.families import Family, Observed, gaussian
 from ..numerics.lazy import lazy
 from ..report import formats
@@ -202,12 +200,6 @@ class RegressionFit(WithWorkingFit):
 
     def means(self, block: Block) -> Floats:
         return Means(self.family, self.point, block).mu[None]
-
-    def band(self, block: Block, level: float) -> Floats:
-        means = Means(self.family, self.point, block)
-        error = np.sqrt(self.factor.unscaled_variance(block) * self.dispersion)
-        ends = means.eta + np.outer([-1, 1], error) * critical_value(level, self.df_t)
-        return np.vstack([means.mu, mapped(self, means.eta, ends)])[:, None]
 
     def forecast(self, block: Block) -> Any:
         (mu,) = self.means(block)

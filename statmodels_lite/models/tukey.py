@@ -119,7 +119,7 @@ def _means(fit: RegressionFit, tested: int) -> tuple[list[str], Floats, Floats]:
     if _overlaps(fit, tested, margins):
         warn(
             f"{term.label} is not balanced against the other terms, so these are not the model's "
-            "differences, and they depend on the order of the terms. Use linear_hypothesis."
+            "differences, and they depend on the order of the terms. Use emmeans(...).pairs()."
         )
     names = [":".join(reversed(cell)) for cell in itertools.product(*reversed(levels))]
     return names, sizes, means

@@ -13,6 +13,8 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(float).eps)
+# A central difference with this relative step leaves about ten digits.
+DIFFERENCE_STEP = EPSILON ** (1 / 3)
 
 
 def column_squares(matrix: Floats) -> Floats:
@@ -35,3 +37,10 @@ def row_norms(matrix: Floats) -> Floats:
 
 def is_whole(values: Floats) -> Mask:
     return np.abs(values - np.rint(values)) <= tolerances.WHOLE
+
+
+def group_sums(values: Floats, groups: Ints | None, count: int) -> Floats:
+    """Each row of a matrix, summed within the groups of its columns. None is one group."""
+    if groups is None:
+        return values.sum(axis=1, keepdims=True)
+    return np.array([np.bincount(groups, row, count) for row in values]).reshape(-1, count)

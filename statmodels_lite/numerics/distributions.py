@@ -6,14 +6,20 @@ import numpy as np
 from scipy import special
 
 
-def two_sided_p(statistic: Any, df: float) -> Any:
-    size = -np.abs(statistic)
-    return 2 * (special.ndtr(size) if df == np.inf else special.stdtr(df, size))
+def upper_tail(statistic: Any, df: Any) -> Any:
+    return special.ndtr(-statistic) if np.all(df == np.inf) else special.stdtr(df, -statistic)
+
+
+def upper_quantile(tail: Any, df: Any) -> Any:
+    return -(special.ndtri(tail) if np.all(df == np.inf) else special.stdtrit(df, tail))
+
+
+def two_sided_p(statistic: Any, df: Any) -> Any:
+    return 2 * upper_tail(np.abs(statistic), df)
 
 
 def critical_value(level: float, df: float) -> float:
-    tail = (1 - level) / 2
-    return -float(special.ndtri(tail) if df == np.inf else special.stdtrit(df, tail))
+    return float(upper_quantile((1 - level) / 2, df))
 
 
 def f_tail(statistic: Any, df: Any, df_residual: Any) -> Any:

@@ -51,6 +51,11 @@ LINKS = {
         lambda eta: _inside_unit(np.arctan2(1, -eta) / np.pi),
         lambda eta, mu: np.maximum(1 / (np.pi * (1 + eta * eta)), EPSILON),
     ),
+    "loglog": Link(
+        lambda mu: -np.log(-np.log(mu)),
+        lambda eta: _inside_unit(np.exp(-np.exp(-eta))),
+        lambda eta, mu: np.maximum(np.exp(-eta - np.exp(-eta)), EPSILON),
+    ),
     "cloglog": Link(
         lambda mu: np.log(-np.log1p(-mu)),
         lambda eta: _inside_unit(-np.expm1(-np.exp(eta))),

@@ -3,11 +3,12 @@
 import itertools
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, is_whole
 
 _MOST_PERMUTED = 9
 
@@ -93,3 +94,19 @@ def _spearman_above(s: int, n: int) -> float:
         for j, factor in enumerate(factors)
     )
     return min(max(float(special.ndtr(-x)) + series * math.exp(-x * x / 2), 0), 1)
+
+
+def quantiles_of_cases(values: Floats, cases: Floats, shares: Any) -> Floats:
+    """R's default quantiles of values that each stand for so many cases."""
+    known = ~np.isnan(values) & (cases > 0)
+    values, cases = values[known], cases[known]
+    if not is_whole(cases).all():  # These cannot count cases, so they keep only their proportions.
+        cases = cases / cases.mean()
+    order = np.argsort(values)
+    ranked, ends = values[order], np.cumsum(cases[order])
+    places = np.asarray(shares) * (ends[-1] - 1)
+    low, high = (
+        ranked[np.minimum(np.searchsorted(ends, np.floor(places) + step, "right"), len(ends) - 1)]
+        for step in (0, 1)
+    )
+    return low + (high - low) * (places % 1)

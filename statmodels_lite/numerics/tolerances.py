@@ -66,3 +66,10 @@ UNBOUNDED = 1e-7
 WHOLE = 1e-7
 # Distances that agree this closely are tied, so that rounding decides nothing.
 TIE = 1e-9
+
+# --- Effects
+
+# A difference of estimates, or of their gradients, is zero when it is this share of its parts.
+CANCELLED = 1e-10
+# A Chebyshev series has converged when its last terms are this share of its first.
+NEGLIGIBLE_TERM = 1e-10

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..design.reference_grid import Axis
 from ..formula.times import from_wall_clock
 from ..formula.values import SECONDS_A_DAY, Instant, as_datetimes, wall_clock
 from ..numerics.arrays import Floats, Ints
+from .training import Axis
 
 _MOST_POINTS = 20_000
 _CELLS = 500
@@ -50,7 +50,7 @@ def mark(axis: Any, column: Axis) -> None:
     """Put ticks on an axis for a column of levels or of dates."""
     if column.stops is not None:
         axis.set_ticks(range(len(column.labels)), [literal(text) for text in column.labels])
-    elif isinstance(time := column.source, Instant):
+    elif isinstance(time := column.column.value(np.empty(0)), Instant):
         from matplotlib import dates
 
         ends = wall_clock(replace(time, values=np.array(axis.get_view_interval())))

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.inputs import typical_inputs
 from ..engine.rows import Rows
 from ..errors import ModelError
+from ..frames.in_memory import Frame
 from ..inference.capabilities import most_probable
 from ..inference.prediction import decision_rule
 from ..numerics.arrays import Floats
 from . import canvas
-from .training import drawn_rows, reference_grid
+from .training import Axis, drawn_rows
 
 _RESOLUTION = 300
 
@@ -34,12 +36,18 @@ def plot_boundary(fit: Any, x: str, y: str, threshold: float | None = None, ax: 
     'balance'
     """
     drawn, rule = drawn_rows(fit), decision_rule(fit, threshold)
-    grid = reference_grid(fit, drawn)
-    across, up = grid.axis(x), grid.axis(y)
+    across, up = Axis.of(fit, drawn, x), Axis.of(fit, drawn, y)
     if x == y or across.stops is not None or up.stops is not None:
         raise ModelError("A boundary is drawn over two different numeric columns.")
     mesh = np.meshgrid(across.span(_RESOLUTION), up.span(_RESOLUTION))
-    rows = fit.rows_for(grid.table((across, mesh[0].ravel()), (up, mesh[1].ravel())))
+    counts_cases = fit.weights_count_cases or fit.design.has_counts
+    inputs = typical_inputs(
+        drawn,
+        lambda block: (block.weighted if counts_cases else np.asarray)(np.ones(block.size)),
+        mesh[0].size,
+    )
+    inputs |= {x: across.column.value(mesh[0].ravel()), y: up.column.value(mesh[1].ravel())}
+    rows = fit.rows_for(Frame(None, (), mesh[0].size, ready=inputs))
     chosen = rows.per_row(fit.where_estimable(rows, rule)).to_numpy().reshape(mesh[0].shape)
     ax = canvas.one_panel(ax)
     for k in range(len(fit.classes)):

@@ -11,7 +11,8 @@ from ..engine.blocks import Block
 from ..errors import ModelError, choose, suggestion
 from ..inference.capabilities import HasSquares, HasWorkingFit
 from ..inference.influence import Deletion, deleting
-from ..numerics.arrays import Floats, row_norms
+from ..inference.simulation import has_distribution, quantile_residuals
+from ..numerics.arrays import Floats, group_sums, row_norms
 from . import canvas
 from .training import drawn_rows
 
@@ -32,10 +33,20 @@ class _Rows:
         def measures(row: Deletion) -> list[Floats]:
             residual = row.block.y - row.working.mu if self.is_linear else row.working.pearson
             standard, student = row.deviance_rstandard(), row.deviance_rstudent()
-            return [row.working.eta, residual, standard, student, row.hat, row.cooks_distance()]
+            return [
+                row.working.eta,
+                residual,
+                standard,
+                student,
+                row.hat,
+                row.cooks_distance(),
+                row.working.pearson,
+            ]
 
-        values = self.drawn.gather(deleting(fit, measures), 6)
-        self.eta, self.residual, self.standard, self.student, self.hat, self.cook = values
+        values = self.drawn.gather(deleting(fit, measures), 7)
+        self.eta, self.residual, self.standard, self.student, self.hat, self.cook, self.pearson = (
+            values
+        )
         self.fitted_name = "Fitted values" if self.is_linear else "Predicted values"
         self.standard_name = "Standardized residuals" if self.is_linear else "Std. deviance resid."
 
@@ -70,14 +81,20 @@ def _against_fitted(rows: _Rows, ax: Any) -> None:
 
 
 def _quantiles(rows: _Rows, ax: Any) -> None:
-    """Normal for lm. A glm's deviance residuals are shown by size, against the half-normal."""
-    is_linear = rows.is_linear
-    values = rows.standard if is_linear else np.abs(rows.standard)
+    """Only quantile residuals are normal under a correct glm. A quasi family, which has none,
+    shows the size of its deviance residuals against the half-normal."""
+    fit, values, name = rows.fit, rows.standard, rows.standard_name
+    is_normal = rows.is_linear or has_distribution(fit)
+    if not is_normal:
+        values, name = np.abs(values), "|Std. deviance resid.|"
+    elif not rows.is_linear:
+        values, name = fit.rows.gather(quantile_residuals(fit, seed=1))[0], "Quantile residuals"
+        values = values[fit.rows.gather(lambda block: block.weighted(1.0), width=0)[0] > 0]
     order = np.argsort(values)[: (n := int(np.sum(~np.isnan(values))))]
     margin = 3 / 8 if n <= 10 else 0.5
     shares = np.append((np.arange(1, n + 1) - margin) / (n + 1 - 2 * margin), [0.25, 0.75])
     theory, expected = (
-        ndtri(shares if is_linear else (1 + shares) / 2),
+        ndtri(shares if is_normal else (1 + shares) / 2),
         np.full(len(values), np.nan),
     )
     expected[order] = theory[:n]
@@ -87,7 +104,6 @@ def _quantiles(rows: _Rows, ax: Any) -> None:
             *zip(theory[n:], np.quantile(values[order], [0.25, 0.75])), linestyle=":", color="0.5"
         )
     rows.name_extremes(ax, expected, values, values)
-    name = rows.standard_name if is_linear else "|Std. deviance resid.|"
     canvas.label(ax, "Theoretical quantiles", name, "Q-Q Residuals")
 
 
@@ -139,6 +155,38 @@ def _studentized(rows: _Rows, ax: Any) -> None:
     canvas.label(ax, "Leverage", "Studentized residuals", "Studentized Residuals vs Leverage")
 
 
+def _autocorrelations(rows: _Rows, ax: Any) -> None:
+    centred = rows.pearson - rows.pearson.mean()
+    n = len(centred)
+    lags = np.arange(1, min(int(10 * np.log10(n)), n - 1) + 1)
+    correlations = np.array([centred[lag:] @ centred[:-lag] for lag in lags]) / (centred @ centred)
+    ax.axhline(0, color="0.3", linewidth=1)
+    ax.vlines(lags, 0, correlations, color="0.25")
+    for side in (-1, 1):
+        ax.axhline(side * ndtri(0.975) / np.sqrt(n), linestyle="--", color="C0", linewidth=1)
+    canvas.label(ax, "Lag", "Autocorrelation", "Residual Autocorrelation")
+
+
+def _binned(rows: _Rows, ax: Any) -> None:
+    """Gelman and Hill's (2007), with the bounds that the model's own variance gives."""
+    fit, n = rows.fit, len(rows.eta)
+    mu, y, weights = rows.drawn.gather(
+        lambda b: [fit.means(b)[0], b.y, b.weighted(np.ones(b.size))], 3
+    )
+    count = int(np.sqrt(n)) if n >= 100 else min(10, max(n // 2, 1))
+    bins = np.searchsorted(np.unique(np.quantile(mu, np.arange(1, count) / count)), mu)
+    sums = group_sums(
+        weights * np.array([np.ones(n), mu, y - mu, fit.family.variance(mu)]), bins, count
+    )
+    sizes, *totals = sums[:, sums[0] > 0]
+    x, gaps, variances = np.array(totals) / sizes
+    margins = ndtri(0.975) * np.sqrt(variances * fit.dispersion / sizes)
+    _guide(ax)
+    ax.fill_between(x, -margins, margins, color="0.88", linewidth=0)
+    canvas.points(ax, x, gaps, "0.15")
+    canvas.label(ax, "Mean fitted value", "Mean residual", "Binned Residuals")
+
+
 _PANELS: dict[Any, Callable[[_Rows, Any], None]] = {
     1: _against_fitted,
     2: _quantiles,
@@ -147,10 +195,12 @@ _PANELS: dict[Any, Callable[[_Rows, Any], None]] = {
     5: _against_leverage,
     6: _cook_against_leverage,
     "studentized": _studentized,
+    "acf": _autocorrelations,
+    "binned": _binned,
 }
 
 
-def _axes_for(count: int, ax: Any) -> tuple[Any, list[Any]]:
+def axes_for(count: int, ax: Any) -> tuple[Any, list[Any]]:
     """What to return, and the panels to draw in."""
     if count == 1:
         return (ax := canvas.one_panel(ax)), [ax]
@@ -168,8 +218,10 @@ def plot(fit: HasWorkingFit, which: Any = (1, 2, 3, 5), ax: Any = None) -> Any:
     ----------
     which
         One or several of: 1, residuals against fitted; 2, Q-Q; 3, scale-location; 4, Cook's
-        distance; 5, residuals against leverage; 6, Cook's distance against leverage; and
-        "studentized", studentized residuals against leverage.
+        distance; 5, residuals against leverage; 6, Cook's distance against leverage;
+        "studentized", studentized residuals against leverage; "acf", the autocorrelation of the
+        residuals in the order of the rows; and "binned", mean residuals in bins of the fitted
+        value, within the band that holds 95% of them. A `glm`'s Q-Q panel has quantile residuals.
     ax
         Where to draw a single panel.
 
@@ -185,7 +237,7 @@ def plot(fit: HasWorkingFit, which: Any = (1, 2, 3, 5), ax: Any = None) -> Any:
     """
     chosen = [choose("which", k, _PANELS) for k in ([which] if np.isscalar(which) else which)]
     rows = _Rows(fit)
-    result, axes = _axes_for(len(chosen), ax)
+    result, axes = axes_for(len(chosen), ax)
     for panel, axis in zip(chosen, axes):
         _PANELS[panel](rows, axis)
     return result
@@ -214,7 +266,7 @@ def plot_added_variables(
         raise ModelError(
             f"{unknown[0]!r} is not an estimated slope.{suggestion(unknown[0], known)}"
         )
-    result, axes = _axes_for(len(names), ax)
+    result, axes = axes_for(len(names), ax)
     columns = [known[name] for name in names]
     # A column of (X'WX)⁻¹ over its diagonal entry turns X into that column's own residual.
     root = fit.estimates.root[columns]

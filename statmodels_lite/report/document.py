@@ -1,8 +1,10 @@
 """A printout is a list of paragraphs and grids, rendered as R's text or as HTML."""
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+
+from . import markup
 
 _LINE_WIDTH = 80
 
@@ -16,7 +18,9 @@ class Grid:
     labels: Sequence[str] | None = None
     corner: str = ""
     gap: int = 1
-    is_left: bool = False  # how cells are aligned
+    left: Collection[int] = ()  # the columns that are aligned to the left
+    is_centred: bool = False  # in HTML, LaTeX and Markdown
+    rules: Collection[int] = ()  # the rows that have a line above them
 
     def text(self) -> str:
         if self.labels is None:
@@ -24,10 +28,12 @@ class Grid:
         stubs = [self.corner, *self.labels]
         width = max(map(len, stubs))
         lines = [stub.ljust(width) for stub in stubs]
-        for header, column in zip(self.headers, self.columns):
+        for j, (header, column) in enumerate(zip(self.headers, self.columns)):
             cells = [header, *column]
-            width, pad = max(map(len, cells)), str.ljust if self.is_left else str.rjust
+            width, pad = max(map(len, cells)), str.ljust if j in self.left else str.rjust
             lines = [line + " " * self.gap + pad(cell, width) for line, cell in zip(lines, cells)]
+        for row in sorted(self.rules, reverse=True):
+            lines.insert(row + 1, "-" * len(lines[0]))
         return "\n".join(lines)
 
     def _wrapped(self) -> str:
@@ -41,13 +47,21 @@ class Grid:
         )
 
     def html(self) -> str:
-        def row(tag: str, label: str, cells: Iterable[str]) -> str:
+        usual = "center" if self.is_centred else "right"
+        sides = [
+            "left" if j in self.left or not (h or self.is_centred) else usual
+            for j, h in enumerate(self.headers)
+        ]
+
+        def row(tag: str, label: str, cells: Iterable[str], is_ruled: bool = False) -> str:
             stub = "" if self.labels is None else _cell("th", label, "left")
-            aligned = (_cell(tag, c, "right" if h else "left") for h, c in zip(self.headers, cells))
-            return f"<tr>{stub}{''.join(aligned)}</tr>"
+            aligned = (_cell(tag, cell, side) for side, cell in zip(sides, cells))
+            rule = ' style="border-top:1px solid #888"' * is_ruled
+            return f"<tr{rule}>{stub}{''.join(aligned)}</tr>"
 
         body = (
-            row("td", label, cells) for label, *cells in zip(self.labels or [""], *self.columns)
+            row("td", label, cells, i in self.rules)
+            for i, (label, *cells) in enumerate(zip(self.labels or [""], *self.columns))
         )
         return (
             '<div style="overflow-x:auto"><table style="border-collapse:collapse;margin:.4em 0;'
@@ -80,7 +94,20 @@ class Printed:
         text = "\n".join(part if isinstance(part, str) else part.text() for part in self._parts())
         return "\n".join(line.rstrip() for line in text.strip("\n").split("\n"))
 
+    def to_latex(self) -> str:
+        """The printout for a LaTeX document that uses the package booktabs."""
+        return markup.latex(self._parts())
+
+    def to_markdown(self) -> str:
+        """The printout with pipe tables."""
+        return markup.markdown(self._parts())
+
     def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def to_html(self) -> str:
+        """The printout as a notebook shows it."""
+
         def render(part: Part) -> str:
             if isinstance(part, Grid):
                 return part.html()

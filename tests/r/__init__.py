@@ -1,3 +1,8 @@
-from . import arguments, cases, likelihoods, typed
+from . import arguments, cases, effects, likelihoods, typed
 
-CASES = [*cases.CASES, *arguments.CASES, *likelihoods.CASES, *typed.CASES]
+# Each list has a recording of its own. The add-on packages are recorded with R 4.5.
+RECORDINGS = {
+    "recorded": [*cases.CASES, *arguments.CASES, *likelihoods.CASES, *typed.CASES],
+    "effects": effects.CASES,
+}
+CASES = [case for own in RECORDINGS.values() for case in own]

@@ -3,7 +3,7 @@ suppressMessages(for (p in c("MASS", "car", "sandwich", "lmtest", "nnet", "e1071
   library(p, character.only = TRUE))
 options(warn = -1, width = 200)
 icuSetCollate(locale = "en_US")
-paths <- commandArgs(TRUE)
+arguments <- commandArgs(TRUE)
 
 set.seed(2027)
 n <- 90
@@ -70,6 +70,8 @@ firth <- function(formula) {
   t(sapply(seq_len(ncol(X)), function(j) c(best$par[j], bound(j, -1), bound(j, 1), rise(0, j))))
 }
 
+if (arguments[2] != "recorded") source(sprintf("tests/r/%s.R", arguments[2]))
+
 encode <- function(x) {
   if (inherits(x, "printout")) return(list(lines = I(unclass(x))))
   if (is.character(x) || is.factor(x)) return(list(labels = I(as.character(x))))
@@ -80,7 +82,7 @@ encode <- function(x) {
 }
 
 failed <- FALSE
-lines <- sapply(jsonlite::read_json(paths[1]), function(code) {
+lines <- sapply(jsonlite::read_json(arguments[1]), function(code) {
   value <- tryCatch(eval(parse(text = code), new.env()), error = function(e) {
     message(code, ": ", conditionMessage(e))
     failed <<- TRUE
@@ -89,4 +91,4 @@ lines <- sapply(jsonlite::read_json(paths[1]), function(code) {
   paste0(jsonlite::toJSON(code, auto_unbox = TRUE), ":", jsonlite::toJSON(encode(value), digits = I(13), na = "string"))
 })
 stopifnot(!failed)
-writeLines(c("{", paste0(lines, c(rep(",", length(lines) - 1), "")), "}"), paths[2])
+writeLines(c("{", paste0(lines, c(rep(",", length(lines) - 1), "")), "}"), sprintf("tests/r/%s.json", arguments[2]))

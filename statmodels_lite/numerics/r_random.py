@@ -1,12 +1,14 @@
 """R's default random stream: the Mersenne Twister, inversion and rejection sampling."""
 
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from ..errors import ModelError, check_flags, check_number
-from ..numerics.arrays import Array, Floats, Ints
+from .arrays import Array, Floats, Ints
 
 
 class RRandom:
@@ -88,3 +90,48 @@ class RRandom:
 def as_stream(seed: int | RRandom) -> RRandom:
     """A stream from a seed. One that is given carries on, as R's does between calls."""
     return seed if isinstance(seed, RRandom) else RRandom(seed)
+
+
+class _RDraws:
+    """numpy's methods on R's stream. They give R's numbers where R inverts one uniform for each."""
+
+    def __init__(self, stream: RRandom) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(np.random.default_rng(self.stream.sample(2**30, 4, True)), name)
+
+    def random(self, size: int) -> Floats:
+        return self.stream.runif(size)
+
+    def normal(self, mean: Floats, sd: Floats) -> Floats:
+        return self.stream.rnorm(len(mean), mean, sd)
+
+    def poisson(self, mu: Floats) -> Any:
+        if mu.max() >= 10:
+            return self.__getattr__("poisson")(mu)
+        return self._counted(np.exp(-mu), lambda rows, k: mu[rows] / k)
+
+    def binomial(self, n: Ints, p: Floats) -> Any:
+        rarer = np.minimum(p, 1 - p)
+        if (n * rarer).max() >= 30:
+            return self.__getattr__("binomial")(n, p)
+        odds = rarer / (1 - rarer)
+        counts = self._counted((1 - rarer) ** n, lambda rows, k: odds[rows] * (n[rows] + 1 - k) / k)
+        return np.where(p > 0.5, n - counts, counts)
+
+    def _counted(self, chance: Floats, ratio: Callable[[Ints, int], Floats]) -> Floats:
+        """From the chance of 0, and the ratio of the chance of each k to the one before."""
+        left, rows, counts = self.random(len(chance)), np.arange(len(chance)), np.zeros(len(chance))
+        for k in itertools.count(1):
+            going = (left >= chance) & (chance > 0)
+            if not going.any():
+                break
+            rows, left = rows[going], (left - chance)[going]
+            chance, counts[rows] = chance[going] * ratio(rows, k), k
+        return counts
+
+
+def as_generator(seed: int | RRandom | None) -> Any:
+    """Something with the methods of numpy's generator."""
+    return np.random.default_rng() if seed is None else _RDraws(as_stream(seed))

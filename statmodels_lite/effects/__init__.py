@@ -1,0 +1,1 @@
+"""From coefficients to conclusions: marginal means, marginal effects and tables of models."""
