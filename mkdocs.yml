@@ -6,6 +6,7 @@ nav:
   - diagnostics.md
   - comparing-groups.md
   - effects.md
+  - shrinkage.md
   - models.md
   - from-r.md
   - formulas.md

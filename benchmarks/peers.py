@@ -126,3 +126,47 @@ def marginaleffects(formula):
         return lambda: me.avg_slopes(fit).sort("term", "contrast")["std_error"]
 
     return entry
+
+
+def sklearn_lasso(is_tuned):
+    def entry(d):
+        from sklearn.linear_model import LassoCV, lasso_path
+
+        x, y = np.asfortranarray(d[predictors(d)]), d.y.to_numpy()
+
+        def run():
+            z, centred, ratio = (
+                (x - x.mean(axis=0)) / x.std(axis=0),
+                y - y.mean(),
+                0.01 if len(x) < x.shape[1] else 1e-4,
+            )
+            if is_tuned:
+                LassoCV(eps=ratio, cv=10, n_jobs=-1).fit(z, y)
+            slopes = lasso_path(z, centred, eps=ratio)[1][:, 9]
+            return [1 - np.var(centred - z @ slopes) / y.var()]
+
+        return run
+
+    return entry
+
+
+def adelie(response, family):
+    def entry(d):
+        import adelie as ad
+
+        x, y = np.asfortranarray(d[predictors(d)]), d[response].to_numpy(copy=True)
+
+        def run():
+            z, ratio = (
+                np.asfortranarray((x - x.mean(axis=0)) / x.std(axis=0)),
+                0.01 if len(x) < x.shape[1] else 1e-4,
+            )
+            return [
+                ad.grpnet(z, getattr(ad.glm, family)(y), min_ratio=ratio, progress_bar=False).devs[
+                    9
+                ]
+            ]
+
+        return run
+
+    return entry

@@ -349,6 +349,43 @@ def effects():
     )
 
 
+def shrinkage():
+    """All sides start from a matrix. A path's answer is what its tenth point explains."""
+    ours = "x = np.asfortranarray(d.filter(regex='^x')); y = d.{}.to_numpy()"
+    theirs = "x <- as.matrix(d[grep('^x', names(d))]); y <- d${}"
+    for title, frame, family, is_tuned, goal in [
+        ("lasso with 10-fold CV", "200k x 60", "gaussian", True, 15),
+        ("lasso with 10-fold CV", "300 x 18", "gaussian", True, 2),
+        ("lasso path", "200k x 60", "gaussian", False, 2),
+        ("logistic path", "100k x 40", "binomial", False, 2),
+        ("lasso path", "250 x 4,000", "gaussian", False, 1),
+    ]:
+        response, cv = RESPONSES[family], "cv_" * is_tuned
+        r = f"glmnet::{cv.replace('_', '.')}glmnet(x, y, family = '{family}')"
+        r += "$glmnet.fit" * is_tuned
+        others = {"glmnet": Code(f"{r}$dev.ratio[10]", theirs.format(response))}
+        if family == "gaussian":
+            others["scikit-learn"] = peers.sklearn_lasso(is_tuned)
+        if not is_tuned:
+            others["adelie"] = peers.adelie(response, family)
+        own = Code(f"{cv}glmnet(x, y, family='{family}').dev_ratio[9:10]", ours.format(response))
+        yield Work(f"{title}, {frame.replace('x', '×')}", frame, own, others, goal)
+    yield Work(
+        "all subsets of 32 columns",
+        "1,000 x 32",
+        Code("regsubsets(x, y, nvmax=32).summary().rss", ours.format("y")),
+        {"leaps": Code("summary(leaps::regsubsets(x, y, nvmax = 32))$rss", theirs.format("y"))},
+    )
+    r = "pls::RMSEP(pcr(y ~ x, scale = TRUE, validation = 'CV'), 'CV')$val[1, 1, ]"
+    yield Work(
+        "PCR with CV, 50k × 40",
+        "50k x 40",
+        Code("pcr(x, y, scale=True, validation='CV').rmsep.CV.iloc[[0, 40]]", ours.format("y")),
+        {"pls": Code(f"{r}[c(1, 41)]", "suppressMessages(library(pls)); " + theirs.format("y"))},
+        30,
+    )
+
+
 def cold_start():
     def program(imports, fit):
         path = "statmodels_lite/datasets/Default.csv.gz"
@@ -376,5 +413,6 @@ WORKS = [
     *inference(),
     *classical(),
     *effects(),
+    *shrinkage(),
     *cold_start(),
 ]

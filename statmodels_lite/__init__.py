@@ -95,6 +95,11 @@ from .models.multinomial import multinom
 from .models.naive_bayes import naive_bayes
 from .models.negative_binomial import glm_nb
 from .models.ordinal import polr
+from .models.shrinkage.cv_glmnet import cv_glmnet
+from .models.shrinkage.glmnet import glmnet
+from .models.shrinkage.prcomp import prcomp
+from .models.shrinkage.projections import pcr, plsr
+from .models.shrinkage.regsubsets import regsubsets
 from .numerics.families import (
     binomial,
     gamma,
@@ -151,6 +156,7 @@ __all__ = [
     "cor_test",
     "covratio",
     "cross_validate",
+    "cv_glmnet",
     "datasets",
     "delta_method",
     "deviance",
@@ -171,6 +177,7 @@ __all__ = [
     "glance",
     "glm",
     "glm_nb",
+    "glmnet",
     "hatvalues",
     "hoslem_test",
     "influence_measures",
@@ -198,8 +205,11 @@ __all__ = [
     "p_adjust",
     "pairs",
     "pairwise_t_test",
+    "pcr",
+    "plsr",
     "poisson",
     "polr",
+    "prcomp",
     "predict",
     "predict_proba",
     "pseudo_r2",
@@ -208,6 +218,7 @@ __all__ = [
     "quasibinomial",
     "quasipoisson",
     "regrid",
+    "regsubsets",
     "resettest",
     "resid",
     "residuals",

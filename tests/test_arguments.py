@@ -41,6 +41,17 @@ ON_ROWS = {
     "wts": "w",
     "df": 9,
 }
+PENALTY = WEIGHING | {
+    "family": "poisson",
+    "alpha": 0.5,
+    "lambda_": 0.1,
+    "nlambda": 9,
+    "lambda_min_ratio": 0.1,
+    "standardize": False,
+    "penalty_factor": [1, 2],
+    "intercept": False,
+}
+PROJECTING = {"ncomp": 1, "scale": True, "validation": "CV", "segments": 3, "seed": 2}
 CROSSED = glm("ok ~ g * x + h * x + offset(z/9)", D)
 MEANS = CROSSED.emmeans("~ g * h")
 
@@ -146,6 +157,19 @@ OPTIONS = {
             "notes": "N",
         },
     ),
+    sl.glmnet: (["k ~ x + z", D], PENALTY),
+    sl.cv_glmnet: (
+        ["k ~ x + z", D],
+        PENALTY | {"nfolds": 3, "foldid": "w", "seed": 2, "type_measure": "mae"},
+    ),
+    sl.regsubsets: (
+        ["y ~ x + z + g", D],
+        WEIGHING
+        | {"nvmax": 2, "method": "forward", "force_in": "z", "force_out": "x", "really_big": True},
+    ),
+    sl.prcomp: (["~ x + z", D], {"center": False, "scale": True, "rank": 1}),
+    sl.pcr: (["y ~ x + z", D], PROJECTING),
+    sl.plsr: (["y ~ x + z", D], PROJECTING),
     sl.hoslem_test: ([LOGIT], {"g": 5}),
     glm("count ~ x", D, sl.poisson).dispersiontest: ([], {"trafo": 2, "alternative": "less"}),
     LM.bgtest: ([], {"order": 2, "type": "F"}),
@@ -217,7 +241,7 @@ def optional(function):
 def outcome(function, capsys, **keywords):
     """Everything that a call shows, with every digit, or its refusal."""
     is_random = "seed" in optional(function) and "b" not in optional(function)
-    is_random = is_random and function != LOGIT.residuals
+    is_random = is_random and function not in (LOGIT.residuals, sl.pcr, sl.plsr)
     seeded = {"seed": 1} if is_random and "newdata" not in keywords else {}
     try:
         result = function(*OPTIONS[function][0], **seeded | keywords)
@@ -253,6 +277,17 @@ def test_every_optional_argument_has_an_effect_or_is_refused(function, name, cap
         )
     elif (function, name) == (sl.modelsummary, "conf_level"):
         assert len({str(function(LM, statistic="conf.int", conf_level=k)) for k in (0.5, 0.9)}) == 2
+    elif name == "really_big":
+        assert (
+            len(
+                function(
+                    np.eye(90, 60), 1e3 * D.x[:60].reindex(D.index).fillna(0) ** 9, really_big=True
+                )
+                .summary()
+                .rss
+            )
+            == 8
+        )
     elif (function, name) == (MEANS.summary, "null"):
         assert str(MEANS.test(null=1)) != str(MEANS.test())
     else:

@@ -192,11 +192,12 @@ def code_terms(
     variables: Mapping[str, Categories | Numbers],
     contrasts: Mapping[str, Any],
     in_full: Collection[str] = (),
+    limit: int = MAX_COLUMNS,
 ) -> tuple[TermColumns, ...]:
     """The factors named `in_full` get a dummy for every level, in every term."""
     in_model = {label: variables[label] for term in formula.terms for label in term}
     factors = {label: v for label, v in in_model.items() if isinstance(v, Categories)}
-    chosen, flags = _chosen_contrasts(contrasts, factors), check_width(formula, variables)
+    chosen, flags = _chosen_contrasts(contrasts, factors), check_width(formula, variables, limit)
 
     def coding(label: str, with_contrasts: bool) -> Coding:
         factor = factors[label]
@@ -239,7 +240,7 @@ def _chosen_contrasts(contrasts: Mapping[str, Any], factors: Collection[str]) ->
 
 
 def check_width(
-    formula: Terms, variables: Mapping[str, Categories | Numbers]
+    formula: Terms, variables: Mapping[str, Categories | Numbers], limit: int = MAX_COLUMNS
 ) -> list[dict[str, bool]]:
     """Refuse too many columns, and tell which factors of each term use contrasts."""
     terms = formula.terms
@@ -251,10 +252,10 @@ def check_width(
         return len(known.names) if isinstance(known, Numbers) else len(known.levels) - flag[label]
 
     widths = [math.prod([width(label, flag) for label in term]) for term, flag in zip(terms, flags)]
-    if (total := sum(widths) + formula.intercept) > MAX_COLUMNS:
+    if (total := sum(widths) + formula.intercept) > limit:
         widest = ":".join(terms[widths.index(max(widths))])
         raise DataError(
-            f"The design has {total:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            f"The design has {total:,} columns, and the limit is {limit:,}. "
             f"{widest} alone has {max(widths):,}. Merge rare levels, or cross fewer factors."
         )
     return flags

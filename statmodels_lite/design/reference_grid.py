@@ -113,7 +113,7 @@ class Column:
 
     @property
     def two_values(self) -> Floats | None:
-        distinct = self.tally and self.tally.distinct
+        distinct = self.tally.distinct if self.tally else None
         return distinct if distinct is not None and len(distinct) == 2 else None
 
     @property

@@ -86,13 +86,14 @@ class _Population:
 
     @classmethod
     def of(cls, fit: HasPredictor, by: Any, newdata: Any, type: str, wts: Any) -> "_Population":
-        scale, by = scale_named(fit, "type", type), list(dict.fromkeys(as_names(by)))
+        scale, by = (
+            scale_named(fit, "type", type),
+            [] if is_flag(by) and by else list(dict.fromkeys(as_names(by))),
+        )
         columns = columns_of(fit)[1]
         if isinstance(newdata, str):
             choose("newdata, unless it is a frame,", newdata, ("mean",))
-            newdata = Frame(
-                None, (), 1, ready=typical_inputs(fit.rows, fit.case_weights(), 1, True)
-            )
+            newdata = _typical_rows(fit, columns, by, wts)
         rows, weights = _weighted(fit, newdata, wts)
         rows, types = with_inputs(rows, by)
         if rows.is_in_memory and not rows.size:
@@ -158,6 +159,20 @@ class _Population:
         weights = self.weights if self.fit.rows.is_loaded else self.fit.case_weights()
         values, cases = rows.gather(lambda b: [as_points(b.input(name)), weights(b)], 2, 0)
         return quantiles_of_cases(values, cases, shares)
+
+
+def _typical_rows(fit: HasPredictor, columns: dict[str, Column], by: list[str], wts: Any) -> Frame:
+    """One for each combination of the groups, with all else typical."""
+    check_inputs(fit.design, by)
+    levels = [columns[name].reference() for name in by]
+    if wts is not None or "(offset)" in fit.design.offsets or any(len(own) < 2 for own in levels):
+        raise ArgumentError(
+            'newdata="mean" takes no wts, no offset argument, and only factors as by. Give a frame.'
+        )
+    grid = np.array(list(itertools.product(*levels))).T
+    inputs = typical_inputs(fit.rows, fit.case_weights(), grid.shape[1], counts_dummies=True)
+    inputs |= {name: columns[name].value(points) for name, points in zip(by, grid)}
+    return Frame(None, (), grid.shape[1], ready=inputs)
 
 
 def _weighted(fit: HasPredictor, newdata: Any, wts: Any) -> tuple[Rows, Callable[[Block], Floats]]:
@@ -236,7 +251,8 @@ def avg_predictions(
         Columns to set, in every row, to each of some values in turn: names, or a dict of values by
         name. By default a factor takes its levels, and a number Tukey's five-number summary.
     by
-        Columns of the data whose groups are averaged apart. They need not be in the model.
+        Columns of the data whose groups are averaged apart. They need not be in the model. Any of
+        `variables` that are not among them are averaged over.
     type
         "response", or "link". `multinom` and `polr` give the probability of each class, as `group`.
     vcov
@@ -273,6 +289,7 @@ def avg_predictions(
         )
         for name in names
     }
+    asked = [column.name for column in population.by]
     population = replace(population, by=[c for c in population.by if c.name not in points])
     codes = list(itertools.product(*(range(len(own)) for own in points.values())))
     settings = [Setting({name: points[name][k] for name, k in zip(points, own)}) for own in codes]
@@ -288,6 +305,12 @@ def avg_predictions(
         return found
 
     totals = guarded_against_separation(fit, population.scale, on)
+    if asked:  # As in R, the values of a variable that is no group are averaged over.
+        totals = totals.reshape(len(totals), *map(len, points.values()), *totals.shape[2:])
+        totals = totals.mean(axis=tuple(k for k, name in enumerate(points, 1) if name not in asked))
+        points = {name: own for name, own in points.items() if name in asked}
+        codes = list(itertools.product(*(range(len(own)) for own in points.values())))
+        totals = totals.reshape(len(totals), len(codes), *totals.shape[-2:])
     quantity, setting, group = (own.ravel() for own in np.indices(totals.shape[:3]))
     labels = _classes(population.scale, quantity)
     for name, own in zip(points, np.transpose(codes)):
@@ -299,6 +322,10 @@ def avg_predictions(
         for name, own in population.group_labels(cells[group]).items()
     }
     frame = _frame(population, labels, totals.reshape(len(group), -1), vcov, df, conf_level)
+    if len(asked) > 1 and points:
+        frame = frame.sort_values(
+            [*labels][: bool(population.scale.levels)] + asked, ignore_index=True
+        )
     return frame.assign(df=float(df))
 
 
@@ -356,7 +383,7 @@ def _effects(
         effects = (
             found[:, len(settings) + slopes.index(name)]
             if ends is None
-            else _compared(*(found[:, position[id(end)]] for end in ends), kind)
+            else _compared(found[:, position[id(ends[0])]], found[:, position[id(ends[1])]], kind)
             for name, _, _, ends in changes
         )
         return np.stack(list(effects), axis=1)

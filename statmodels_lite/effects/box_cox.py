@@ -91,11 +91,9 @@ def _residual_squares(fit: HasWorkingFit) -> tuple[Callable[[Floats], Floats], f
 
     def of_powers(powers: Floats) -> Floats:
         powers = np.where(powers == 0, 1e-100, powers)[:, None]
-        # An intercept absorbs the constant, which could swamp the rest.
-        constant = 0 if fit.design.intercept else np.expm1(-powers * centre) / powers
 
         def sums(block: Block) -> tuple[Floats, Floats]:
-            z = np.expm1(powers * (logs(block) - centre)) / powers - constant
+            z = np.expm1(powers * (logs(block) - centre)) / powers
             return np.einsum("ij,ij->i", weighted := block.weighted(z), z), block.project(weighted)
 
         whole, products = fit.rows.fold(sums, fit.rows.row_cost + 2 * len(powers))
@@ -131,7 +129,8 @@ def boxcox(fit: HasWorkingFit, lambda_: Any = None, *, level: float = 0.95) -> B
     rise = np.exp(critical_value(level, np.inf) ** 2 / fit.count)
     best = _lowest(squares, 0.0, 1 / spread)
     floor = squares(np.array([best]))[0]
-    bounds = tuple(_crossing(squares, best, side / spread, floor * rise) for side in (-1, 1))
+    lower, upper = (_crossing(squares, best, side / spread, floor * rise) for side in (-1, 1))
+    bounds = lower, upper
     if lambda_ is None:
         ends = [-2, 2, *(best + 1.5 * (bound - best) for bound in bounds if np.isfinite(bound))]
         lambda_ = np.linspace(min(ends), max(ends), 100)
@@ -139,7 +138,7 @@ def boxcox(fit: HasWorkingFit, lambda_: Any = None, *, level: float = 0.95) -> B
         raise ArgumentError("lambda_ is a list of powers, such as np.linspace(-1, 1, 21).")
     return BoxCox(
         best, bounds, level, grid.astype(float), lambda x: -fit.count / 2 * np.log(squares(x))
-    )  # type: ignore[arg-type]
+    )
 
 
 def _is_accurate(series: Chebyshev) -> bool:

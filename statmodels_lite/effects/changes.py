@@ -72,7 +72,8 @@ def settings_of(column: Column, given: Any, quantiles: Quantiles) -> Floats:
 
 
 def changes_of(column: Column, given: Any, quantiles: Quantiles) -> list[Change]:
-    name, points = column.name, _levels(column)
+    name = column.name
+    points: Any = _levels(column)
     is_number = isinstance(given, numbers.Real) and not is_flag(given)
     if column.levels is None and (is_number or (given is None and points is None)):
         check_number(f"The increase in {name}", increase := 1 if given is None else given)
@@ -89,7 +90,7 @@ def changes_of(column: Column, given: Any, quantiles: Quantiles) -> list[Change]
         points, labels = _named_points(column, given, quantiles)
     else:
         every, labels = range(len(points)), column.labels(points)
-        choices = {
+        choices: dict[str, Callable[[], Any]] = {
             "reference": lambda: ((0, k) for k in every[1:]),
             "sequential": lambda: itertools.pairwise(every),
             "pairwise": lambda: itertools.combinations(every, 2),

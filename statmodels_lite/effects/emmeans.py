@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..design.frozen import Numbers
-from ..design.reference_grid import check_inputs, places
+from ..design.reference_grid import Column, check_inputs, places
 from ..engine.blocks import Block
 from ..engine.inputs import Tangent, variable_slopes
 from ..errors import ArgumentError, FormulaError, ModelError, choose
@@ -72,10 +72,27 @@ def scale_named(fit: HasPredictor, argument: str, name: Any) -> Scale:
     return scales[choose(argument, name, scales)]
 
 
+def _scale_of_mode(fit: HasPredictor, mode: str | None) -> Scale:
+    """The response of a mode is the column itself, before the formula transformed it."""
+    scale = scale_named(fit, "mode", next(iter(fit.scales)) if mode is None else mode)
+    if mode is None or scale.is_linear or len(fit.outcomes) > 1:
+        return scale
+    if not (transform := transform_of(fit.design, scale, of_response=True)):
+        return scale
+
+    def at(predictors: Floats) -> tuple[Floats, Floats]:
+        means, slopes = scale.at(predictors)
+        values, steepness = transform.back(means)
+        return values, slopes * steepness
+
+    return scale._replace(at=at, has_pole=True)
+
+
 def _read_specs(specs: Any, by: Any) -> tuple[str | None, list[str], list[str]]:
     """The method of any contrasts, the columns of the means, and those that group them."""
     if not (isinstance(specs, str) and "~" in specs):
         return None, [name for name in as_names(specs) if name != "1"], list(as_names(by))
+    method: str | None
     match parse(specs):
         case Chain(("~",), (Name(method), right)):
             pass
@@ -163,9 +180,12 @@ def _marginal_means(
         tuple(dict.fromkeys(by)),
         f"{trend}.trend" if trend else scale.name,
         tuple(averaged),
-        None if trend else transform_of(fit.design, scale, len(fit.outcomes) == 1),
+        None
+        if trend
+        else transform_of(fit.design, scale, len(fit.outcomes) == 1 and scale.is_linear),
         _remarks=("NOTE: Results may be misleading due to involvement in interactions",)
-        * is_tangled,
+        * is_tangled
+        + tuple(grid.held_levels()),
     )
     if method is None:
         return means.summary(**shown)
@@ -243,7 +263,7 @@ def emmeans(
     Results are averaged over the levels of: US
     Confidence level used: 0.95
     """
-    scale = scale_named(fit, "mode", next(iter(fit.scales)) if mode is None else mode)
+    scale = _scale_of_mode(fit, mode)
     grid, shown = (
         ReferenceGrid.of(fit, at, offset),
         {"type": type, "level": level, "adjust": adjust, "infer": infer},
@@ -288,25 +308,36 @@ def emtrends(
     <BLANKLINE>
     Confidence level used: 0.95
     """
-    scale = scale_named(fit, "mode", next(iter(fit.scales)) if mode is None else mode)
-    grid, design = ReferenceGrid.of(fit, at), fit.design
-    label = None if var in grid.columns or not isinstance(var, str) else deparse(parse(var))
-    known = design.variables.get(label) if label in design.predictors else None
-    if not (isinstance(known, Numbers) and len(known.names) == 1):
-        check_inputs(design, [var])
-        label = None
+    scale, grid = _scale_of_mode(fit, mode), ReferenceGrid.of(fit, at)
+    column, label = _trend_of(grid, var)
 
     def totals(scale: Scale, block: Block, shares: Shares) -> Floats:
-        slopes = (
-            {label: np.ones((1, block.size))}
-            if label
-            else variable_slopes(block, grid.columns[var])
-        )
-        if not slopes:
+        slopes = variable_slopes(block, column)
+        slopes = {
+            k: own / slopes.get(label, 1)
+            for k, own in slopes.items()
+            if k not in fit.design.offsets
+        }
+        if not slopes or (label and label not in slopes):
             raise ModelError(
-                f"{var} enters the model by levels or steps, so it has no slope. Use emmeans."
+                f"{var} enters the terms by levels or steps, so it has no slope. Use emmeans."
             )
         return slope_totals(fit, scale, block, Tangent.of(block, slopes), shares)
 
     shown = {"level": level, "adjust": adjust, "infer": infer}
     return _marginal_means(grid, specs, by, scale, totals, var, weights, vcov, df, shown)
+
+
+def _trend_of(grid: ReferenceGrid, var: Any) -> tuple[Column, str]:
+    """The column that moves and, if the slope is per unit of a function of it, that one's label."""
+    design = grid.fit.design
+    label = deparse(parse(var)) if isinstance(var, str) and var not in grid.columns else ""
+    known = design.variables[label] if label in design.predictors else None
+    if not (isinstance(known, Numbers) and len(known.names) == 1):
+        check_inputs(design, [var])
+        return grid.columns[var], ""
+    if len(inputs := design.recipe.inputs[label]) != 1:
+        raise ModelError(
+            f"{var} is made of several columns. Compute it first, as a column of its own."
+        )
+    return grid.columns[inputs[0]], label

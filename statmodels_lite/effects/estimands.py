@@ -17,7 +17,7 @@ from ..inference.capabilities import HasPredictor
 from ..inference.coefficients import given_covariance
 from ..inference.scales import Combining, Scale
 from ..numerics import tolerances
-from ..numerics.arrays import DIFFERENCE_STEP, Floats, Ints, Mask, group_sums, row_norms
+from ..numerics.arrays import DIFFERENCE_STEP, Array, Floats, Ints, Mask, group_sums, row_norms
 from ..numerics.lazy import lazy
 
 
@@ -26,7 +26,7 @@ class Shares(NamedTuple):
 
     weights: Floats
     groups: Ints | None  # None where there is one
-    count: int
+    size: int  # the number of groups
 
 
 def _gradients(
@@ -43,7 +43,7 @@ def _gradients(
 
 
 def _totals(values: Floats, gradients: Floats, shares: Shares) -> Floats:
-    sums = group_sums(values * shares.weights, shares.groups, shares.count)
+    sums = group_sums(values * shares.weights, shares.groups, shares.size)
     return np.concatenate([sums[:, :, None], gradients], axis=2)
 
 
@@ -89,7 +89,7 @@ def without_rounding(differences: Floats, sizes: Floats) -> Floats:
     return np.where(is_lost, 0, differences)
 
 
-def _in_coefficients(fit: HasPredictor, gradients: Floats) -> Floats:
+def _in_coefficients(fit: HasPredictor, gradients: Floats) -> Array:
     return np.linalg.solve(fit.as_coefficients(np.eye(len(fit.point))).T, gradients.T).T
 
 

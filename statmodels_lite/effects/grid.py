@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..design.frozen import Categories
 from ..design.reference_grid import (
     Column,
     as_points,
@@ -25,6 +26,7 @@ from ..inference.capabilities import HasPredictor
 from ..inference.scales import Scale
 from ..numerics import parallel
 from ..numerics.arrays import Floats
+from ..numerics.digits import format_number
 from ..numerics.lazy import lazy
 from .estimands import Shares, guarded_against_separation
 
@@ -84,7 +86,7 @@ class ReferenceGrid:
         column = self.columns[name]
         pair = column.two_values
         return column.levels is not None or (
-            pair is not None and np.isin(self.points[name], pair).all()
+            pair is not None and bool(np.isin(self.points[name], pair).all())
         )
 
     def _counts(self, names: Sequence[str], among: Sequence[str]) -> Floats:
@@ -99,7 +101,7 @@ class ReferenceGrid:
         # Rows at a level that `at` leaves out are in no cell.
         points = {name: own for name, own in self.points.items() if self._is_counted(name)}
 
-        def counts(block: Block) -> Floats:
+        def counts(block: Block) -> Any:
             cells, weights = np.zeros(block.size, np.intp), block.weighted(np.ones(block.size))
             found = {
                 name: places(as_points(block.input(name)), own) for name, own in points.items()
@@ -163,6 +165,19 @@ class ReferenceGrid:
                 weights = weights * shares / np.fmax(shares.sum(axis=axis, keepdims=True), 1e-300)
         return weights
 
+    def held_levels(self) -> Iterator[str]:
+        """A note on each factor, such as cut(x, 3), that stays at the level of its number's
+        mean."""
+        design = self.fit.design
+        for label in design.predictors:
+            names = design.recipe.inputs[label]
+            is_held = all(
+                self.columns[n].levels is None and len(self.points[n]) == 1 for n in names
+            )
+            if names and is_held and isinstance(design.variables[label], Categories):
+                at = ", ".join(f"{n} = {format_number(self.points[n][0], 4)}" for n in names)
+                yield f"NOTE: {label} is held where {at}. To average it, give more values in at="
+
     def cells(self, kept: Sequence[str]) -> tuple[dict[str, Floats], Any]:
         """The combinations of some columns, the first varying fastest, and which of them exist."""
         shape = [len(self.points[name]) for name in kept]
@@ -209,7 +224,7 @@ class ReferenceGrid:
                 f"of {listing(names)} at fewer values with at=, or use avg_predictions."
             )
         count = math.prod(shape[: len(kept)])
-        weights = self._weights(kind, kept, averaged).reshape(count, -1, order="F")
+        weights: Floats = self._weights(kind, kept, averaged).reshape(count, -1, order="F")
         sums = weights.sum(axis=1)
         weights = (weights / np.where(sums > 0, sums, 1)[:, None]).ravel("F")
         used = np.flatnonzero(weights)

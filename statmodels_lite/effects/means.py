@@ -65,6 +65,8 @@ class Labels(NamedTuple):
 
 
 def as_names(given: Any) -> tuple[str, ...]:
+    if not (given is None or np.iterable(given)):
+        raise ArgumentError(f"A name or a list of names is needed, not {given!r}.")
     return () if given is None else (given,) if isinstance(given, str) else tuple(given)
 
 
@@ -108,6 +110,7 @@ class MarginalMeans(Printed):
         type: str | None = None,
         null: float | None = None,
         side: str | None = None,
+        **others: Any,
     ) -> "MarginalMeans":
         """The same estimates, shown otherwise.
 
@@ -136,6 +139,11 @@ class MarginalMeans(Printed):
         >>> means.summary(infer=True, null=7)["p.value"].round(4).tolist()
         [0.1819, 0.0]
         """
+        if others:
+            known = "infer, level, adjust, by, type, null and side"
+            raise ArgumentError(
+                f"There is no argument {listing(others)}. Means are shown by {known}."
+            )
         changes: dict[str, Any] = {}
         if infer is not None:
             flags = tuple(infer) if np.iterable(infer) else (infer, infer)
@@ -188,6 +196,7 @@ class MarginalMeans(Printed):
 
     def contrast(
         self,
+        /,
         method: Any = "eff",
         *,
         interaction: Any = None,
@@ -245,7 +254,7 @@ class MarginalMeans(Printed):
         keys = [result._labels[name].codes for name in (*names, *by)]
         return result._taken(np.lexsort(keys), [*names, *by]).summary(**shown)
 
-    def pairs(self, reverse: bool = False, **keywords: Any) -> "MarginalMeans":
+    def pairs(self, /, reverse: bool = False, **keywords: Any) -> "MarginalMeans":
         """All differences of two means in each group, with Tukey's adjustment by default.
 
         It takes the keywords of `contrast`.
@@ -316,6 +325,7 @@ class MarginalMeans(Printed):
             _infer=(False, True),
             _adjust=adjust,
             _paired_within=by if adjust == "tukey" else None,
+            _level=0.95,
             _null=0,
             _side=0,
         )
@@ -349,6 +359,7 @@ class MarginalMeans(Printed):
 
     def cld(
         self,
+        /,
         *,
         alpha: float = 0.05,
         letters: Any = _SYMBOLS,

@@ -164,7 +164,8 @@ class ModelTable(Table):
             next(iter(self._entries.values())),
             table[["estimate", "conf_low", "conf_high"]],
         )
-        title = f"{'Ratio' if entry.exponentiate else 'Estimate'}, with its {100 * entry.level:g}% interval"
+        kind = "Ratio" if entry.exponentiate else "Estimate"
+        title = f"{kind}, with its {100 * entry.level:g}% interval"
         ax = plot_means(
             list(table["term"]),
             list(table["model"]),
@@ -190,9 +191,8 @@ def _on_the_point(cells: list[str]) -> list[str]:
 def _renamed(frame: pd.DataFrame, terms: Mapping[str, str]) -> pd.DataFrame:
     frame = frame[frame.index.isin(list(terms))].rename(index=dict(terms))
     if not frame.index.is_unique:
-        raise ArgumentError(
-            f"Two terms of one model would both be {frame.index[frame.index.duplicated()][0]!r}."
-        )
+        twice = frame.index[frame.index.duplicated()][0]
+        raise ArgumentError(f"Two terms of one model would both be {twice!r}.")
     return frame
 
 
@@ -265,6 +265,10 @@ def _chosen_terms(
     """Each term that is shown, and its label."""
     known = list(dict.fromkeys(term for frame in frames for term in frame.index))
     terms = dict(zip(known, known))
+    try:
+        re.compile(coef_omit or "")
+    except (re.error, TypeError) as error:
+        raise ArgumentError(f"coef_omit must be a regular expression: {error}.") from None
     if coef_map is not None:
         terms = (
             dict(coef_map)

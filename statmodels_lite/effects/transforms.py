@@ -1,7 +1,7 @@
 """The way back from the scale of a fit to that of its response."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -113,7 +113,9 @@ def _response_steps(design: Design) -> list[Step]:
     if design.classes or design.has_counts:
         return []
     if isinstance(node, Call) and node.function == "scale" and isinstance(node.operands[0], Name):
-        ends = dict.fromkeys(recipe.inputs[design.response], np.array([0.0, 2.0**20]))
+        ends: dict[str, Any] = dict.fromkeys(
+            recipe.inputs[design.response], np.array([0.0, 2.0**20])
+        )
         low, high = numbers(recipe.only([design.response]).evaluate(ends, 2)[design.response])
         spread = 2.0**20 / (high - low)
         name = f"scale({format_number(-low * spread, 3)}, {format_number(spread, 3)})"

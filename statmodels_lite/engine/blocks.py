@@ -54,6 +54,15 @@ class Block:
     def numbers(self, label: str, position: int = 0) -> Floats:
         return np.asarray(self._column(label, position), dtype=float)
 
+    def points(self, label: str) -> Floats:
+        """A variable's numbers or codes, with NaN for gaps."""
+        values = self.numbers(label)
+        return (
+            values
+            if isinstance(self.chunk.variables[label], Matrix)
+            else np.where(values < 0, np.nan, values)
+        )
+
     def _scaled(self, label: str, position: int) -> Array:
         if not self.layout.is_scaled:
             return self._column(label, position)

@@ -7,6 +7,7 @@ what the columns before it leave unexplained. Otherwise Householder reflections 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -97,7 +98,7 @@ class Factorisation:
         """Rows that break a dependency which held among the training columns."""
         return (np.abs(block.times(self.triangle.null_space)) > self._slack[:, None]).any(axis=0)
 
-    def not_estimable_sums(self, sums: Floats) -> Mask:
+    def not_estimable_sums(self, sums: Floats) -> Any:
         """The same of weighted sums of rows, such as a difference of two. Each is a row here."""
         sizes = np.abs(sums / self.layout.spreads).max(axis=1, keepdims=True)
         return (np.abs(sums @ self.triangle.null_space) > sizes * self._slack).any(axis=1)

@@ -78,7 +78,7 @@ def typical_inputs(
     columns = survey(rows, types, discrete_inputs(rows.design), weights)
     levels = {name: column.levels for name, column in columns.items() if column.levels is not None}
 
-    def counts(block: Block) -> dict[str, Floats]:
+    def counts(block: Block) -> dict[str, Any]:
         codes = {name: places(as_points(block.input(name)), own) for name, own in levels.items()}
         return {
             k: np.bincount(codes[k] + 1, weights(block), len(levels[k]) + 1)[1:] for k in levels

@@ -22,7 +22,7 @@ from ..design.request import (
 )
 from ..errors import DataError, FormulaError
 from ..formula.functions.bases import FUNCTIONS as BASES
-from ..formula.limits import MAX_COLUMNS
+from ..formula.limits import MAX_COLUMNS, MAX_WIDE_COLUMNS
 from ..formula.parser import parse
 from ..formula.syntax import Call, Expression, Name, children, functions_in, names_in
 from ..formula.terms import Terms, expand
@@ -75,16 +75,25 @@ def _expressions(request: Request, formula: Terms, classes: bool) -> dict[str, E
 
 
 def prepare(
-    request: Request, classes: bool = False, needs_response: bool = True, codes_terms: bool = True
+    request: Request,
+    classes: bool = False,
+    needs_response: bool = True,
+    codes_terms: bool = True,
+    is_wide: bool = False,
 ) -> Rows:
     """Learn, inspect and freeze.
 
     With `classes`, the response is read as a factor. Without `codes_terms`, there are variables
-    but no columns.
+    but no columns. `is_wide` is for a fit that can take more columns.
     """
     formula = expand(
         request.formula, columns_for_dot(request.table) if "." in request.formula else ()
     )
+    limit = MAX_WIDE_COLUMNS if is_wide else MAX_COLUMNS
+    if len(formula.terms) > limit:
+        raise FormulaError(
+            f"The formula has too many terms: the limit is {limit:,}. For more columns, use glmnet."
+        )
     if needs_response and not formula.response:
         raise FormulaError(f'The formula needs a response, as in "y {request.formula.strip()}".')
     if formula.has_dot and not request.table.names and not formula.terms:
@@ -129,9 +138,11 @@ def prepare(
     if isinstance(table, Partitions):
         found, checksums = table.fold(recipe.types, look_at_partition) or (None, None)
     elif table.size:
-        is_wide = _has_wide_bases(recipe, columns, table.size)
-        if is_wide and (sketch := look(table, columns, True)[1]).used:
-            check_width(formula, {label: sketch.variables[label].frozen() for label in wanted})
+        has_bases = _has_wide_bases(recipe, columns, table.size)
+        if has_bases and (sketch := look(table, columns, True)[1]).used:
+            check_width(
+                formula, {label: sketch.variables[label].frozen() for label in wanted}, limit
+            )
         chunk, found = look(table, columns, False)
     found = report(found, request.subset is not None, request.na_action)
 
@@ -141,7 +152,7 @@ def prepare(
             raise DataError(f"The {label.strip('()')} must be one column of numbers.")
     time_units.check(variables)
     terms = (
-        code_terms(formula, variables, _contrasts(request, formula, variables))
+        code_terms(formula, variables, _contrasts(request, formula, variables), limit=limit)
         if codes_terms
         else ()
     )

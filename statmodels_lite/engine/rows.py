@@ -87,6 +87,11 @@ class Rows:
         """Values of a block's columns after the constant (last axis), as the user's."""
         return self.column_differences(values + self.layout.shifts[1:])
 
+    @property
+    def column_units(self) -> Floats:
+        """What 1 in each column of a block is to the user."""
+        return self.layout.units
+
     def column_differences(self, differences: Floats) -> Floats:
         return differences * self.layout.units[1:]
 

@@ -12,7 +12,6 @@ from ..errors import (
     ArgumentError,
     DataError,
     FitError,
-    check_level,
     check_number,
     choose,
     quoted,
@@ -61,7 +60,7 @@ def boot_ci(
     """
     if not isinstance(result, Bootstrap):
         raise ArgumentError("boot_ci takes the result of boot.")
-    check_level(conf)
+    check_number("conf", conf, 1e-9, 1 - 1e-9)
     wanted = [choose("type", k, (*_TYPES, "all")) for k in ([type] if np.isscalar(type) else type)]
     labels = result.t0.index.tolist()
     if isinstance(index, str):

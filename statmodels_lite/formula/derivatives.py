@@ -86,7 +86,7 @@ def differentiate(node: Expression, scope: Scope, name: str, spread: float) -> t
         return value, _KNOWN[operation](*operands()) * slopes[0]
     if is_plain and count == 2 and operation in _PARTIALS and _is_in_order(node):
         pair = operands()
-        return value, sum(_PARTIALS[operation][i](*pair) * slope for i, slope in slopes.items())
+        return value, np.sum([_PARTIALS[operation][i](*pair) * own for i, own in slopes.items()], 0)
     step = _step(list(slopes.values()), spread)
     slope = (as_columns(applied(step)) - as_columns(applied(-step))) / (2 * step)
     return value, slope if slope.shape[1] == scope.rows else None  # A mean is a constant.

@@ -147,9 +147,13 @@ class _Parser:
         return operands, keywords
 
 
+class Spelled(str):
+    """A formula that was written out from its terms, whose number has a limit of its own."""
+
+
 @lru_cache(maxsize=256)
 def parse(source: str) -> Expression:
-    if len(source) > MAX_CHARACTERS:
+    if len(source) > MAX_CHARACTERS and not isinstance(source, Spelled):
         raise FormulaError(
             f"The formula has {len(source):,} characters, and the limit is {MAX_CHARACTERS:,}. "
             'Write "y ~ ." for all columns.'

@@ -10,8 +10,8 @@ from formulaic.parser.types import Factor, OrderedSet
 from formulaic.parser.types import Term as Product
 
 from ..errors import FormulaError
-from .limits import MAX_TERMS
-from .parser import parse
+from .limits import MAX_TERMS, MAX_WIDE_COLUMNS
+from .parser import Spelled, parse
 from .syntax import Call, Chain, Expression, Name, Number, Text, Unary, deparse, names_in, walk
 
 Term = tuple[str, ...]  # the labels of its variables
@@ -56,7 +56,7 @@ class Terms:
         """The formula of a model like this one, with other terms."""
         right = self.spell_terms([*terms, *((offset,) for offset in self.offsets)])
         left = deparse(self.variables[self.response], exact=True) if self.response else ""
-        return f"{left} ~ {right or '1'}{'' if self.intercept else ' - 1'}".strip()
+        return Spelled(f"{left} ~ {right or '1'}{'' if self.intercept else ' - 1'}".strip())
 
 
 @dataclass
@@ -74,7 +74,7 @@ class _Expansion:
     def expand(self, node: Expression, adding: bool = True) -> Any:
         match node:
             case Name("."):
-                _check_count(len(self.dot))
+                _check_count(len(self.dot), MAX_WIDE_COLUMNS)
                 return OrderedSet(self.variable(Name(name)) for name in self.dot)
             case Number(0 | 1 as value):
                 self.intercept = bool(value) == adding
@@ -103,7 +103,7 @@ class _Expansion:
                 for operator, operand in zip(("+", *operators), operands):
                     for term in self.expand(operand, adding == (operator == "+")):
                         terms.setdefault(term) if operator == "+" else terms.pop(term, None)
-                    _check_count(len(terms))
+                    _check_count(len(terms), MAX_WIDE_COLUMNS)
                 return OrderedSet(terms)
             case Chain(operators, operands) if _MODEL_OPERATORS.issuperset(operators):
                 left = self.expand(operands[0], adding)
@@ -137,7 +137,8 @@ def _refuse_power(base: Expression, exponent: Expression) -> None:
 def _check_count(count: int, limit: int = MAX_TERMS) -> None:
     if count > limit:
         raise FormulaError(
-            f"The formula expands to too many terms: the limit is {MAX_TERMS:,}. "
+            "The formula expands to too many terms: the limit is "
+            f"{limit if limit == MAX_WIDE_COLUMNS else MAX_TERMS:,}. "
             "Cross fewer variables, or lower the power."
         )
 

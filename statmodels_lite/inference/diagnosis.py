@@ -241,7 +241,9 @@ def _collinearity(fit: HasWorkingFit) -> Finding:
     order = np.argsort(-values, kind="stable")
     high = [i for i in order if values[i] > _HIGH_INFLATION]
     shown = listing(f"{labels[i]} {values[i]:.1f}" for i in high or order[:1])
-    remedy = f"{remedies.without_columns(fit, list(groups)[order[0]])}, or combine the terms"
+    remedy = (
+        f"{remedies.without_columns(fit, list(groups)[order[0]])}, or {remedies.shrinkage(fit)}"
+    )
     return Finding(
         bool(high), f"the largest VIF: {shown}", np.nan, tuple(labels[i] for i in high), remedy
     )

@@ -142,8 +142,8 @@ def dispersiontest(
 
     Examples
     --------
-    >>> dispersiontest(glm("Advertising ~ US", datasets.load("Carseats"), poisson)).estimate.round(2)
-    dispersion    4.13
+    >>> dispersiontest(glm("Advertising ~ US", datasets.load("Carseats"), poisson)).estimate
+    dispersion    4.128726
     dtype: float64
     """
     alternative = choose("alternative", alternative, ("greater", "two.sided", "less"))

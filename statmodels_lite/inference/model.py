@@ -57,6 +57,11 @@ class Model:
         """What a saved file holds of the estimates: numbers, text, arrays, lists and dicts."""
         raise NotImplementedError
 
+    @property
+    def saved_options(self) -> dict[str, Any]:
+        """Those that a loaded model reads. None may have a value for each row."""
+        return self.options
+
     @classmethod
     def restored(
         cls, rows: Rows, options: dict[str, Any], state: Mapping[str, Any]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from ..design.frozen import Design, Numbers
 from ..formula.syntax import Expression, Name, deparse
-from ..numerics.families import binomial
+from ..numerics.families import binomial, gaussian, poisson
 from .capabilities import HasWorkingFit
 from .outliers import Extreme
 
@@ -89,3 +89,12 @@ def estimated_dispersion(fit: HasWorkingFit) -> str:
         return "fit.summary(vcov=vcov_hc)"
     method = ', method="mle"' * (fit.options["method"] != "mle")
     return f"update(fit, family=quasi{fit.family}{method})"
+
+
+def shrinkage(fit: HasWorkingFit) -> str:
+    """For collinear terms that should all stay."""
+    if fit.family not in (gaussian, binomial, poisson):
+        return "replace the terms by their components from prcomp"
+    others = ", or pcr" if fit.family == gaussian else ""
+    family = f', family="{fit.family.name}"' * (fit.family != gaussian)
+    return f"to keep all for prediction, cv_glmnet(fit.formula, data{family}, alpha=0){others}"

@@ -1,6 +1,7 @@
 """The scales on which a model's predictions are read: the link, the response, and others."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,8 @@ class Scale(NamedTuple):
         return isinstance(self.at, Combining) and self.at.inner is None
 
 
-class Combining(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Combining:
     """For a `Scale`: linear combinations of the predictors, or of the quantities of another."""
 
     matrix: Floats

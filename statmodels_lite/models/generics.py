@@ -225,7 +225,8 @@ def hoslem_test(x: Any, y: Any = None, g: int = 10) -> Test:
     if isinstance(x, Fit):
         if y is not None and (g != 10 or not np.isscalar(y)):
             raise ArgumentError("A fit has its own probabilities. Give only g.")
-        return _generic(WithWorkingFit.hoslem_test)(x, g if y is None else y)
+        groups: Any = g if y is None else y
+        return _generic(WithWorkingFit.hoslem_test)(x, groups)
     outcomes, p = map(numbers, paired(None, x=x, y=y)[:2])
     known = ~np.isnan(outcomes + p)
     if not (np.isin(outcomes[known], (0, 1)).all() and ((p[known] >= 0) & (p[known] <= 1)).all()):

@@ -30,22 +30,24 @@ from .likelihood_fit import ClassLikelihoodFit, LikelihoodSummary
 from .responses import check_classes, check_every_class, with_counts
 
 
-def _classes(design: Design) -> tuple[str, ...]:
+def classes_in(design: Design) -> tuple[str, ...]:
     return design.classes or tuple(
         name or str(position) for position, name in enumerate(design.response_columns, 1)
     )
 
 
-def _shares(block: Block) -> Array:
+def shares_of(block: Block) -> Array:
     if block.trials is None:
-        return block.codes(block.design.response) == np.arange(len(_classes(block.design)))[:, None]
+        return (
+            block.codes(block.design.response) == np.arange(len(classes_in(block.design)))[:, None]
+        )
     return block.counts / np.where(block.trials > 0, block.trials, 1)
 
 
 class Multinomial(RowLikelihood):
     def __init__(self, design: Design) -> None:
         super().__init__(design)
-        self.classes = _classes(design)
+        self.classes = classes_in(design)
         self.equations = len(self.classes) - 1
 
     @property
@@ -68,7 +70,7 @@ class Multinomial(RowLikelihood):
         }
 
     def derivatives(self, block: Block, predictors: Floats) -> Derivatives:
-        p, shares = self.means(predictors), _shares(block)
+        p, shares = self.means(predictors), shares_of(block)
         if block.trials is None:
             value = np.log(np.einsum("ij,ij->j", p, shares) + 1e-300)
         else:
@@ -84,14 +86,14 @@ class Multinomial(RowLikelihood):
 
     def start(self, rows: Rows) -> Floats:
         if rows.design.has_weights:
-            check_every_class(rows, self.classes, _shares)
+            check_every_class(rows, self.classes, shares_of)
         return super().start(rows)
 
     def sides(self) -> Sides:
         """Each row's own class should lead every other."""
         own, other = np.transpose(list(itertools.permutations(range(len(self.classes)), 2)))
         identity = np.eye(len(self.classes))[:, 1:]
-        return Sides(identity[own] - identity[other], lambda block: (_shares(block) > 0)[own])
+        return Sides(identity[own] - identity[other], lambda block: (shares_of(block) > 0)[own])
 
 
 class MultinomialFit(ClassLikelihoodFit):
@@ -105,26 +107,29 @@ class MultinomialFit(ClassLikelihoodFit):
 
     @classmethod
     def rows_of(cls, request: Request) -> Rows:
-        rows = prepare(request, classes=True)
+        return cls._checked(prepare(request, classes=True))
+
+    @staticmethod
+    def _checked(rows: Rows) -> Rows:
         design = rows.design
         if design.offsets:
-            raise DataError("multinom takes no offset.")
+            raise DataError("A multinomial model takes no offset.")
         if not design.width:
             raise DataError("The model has no coefficients.")
         if design.classes is not None:
             check_classes(design)
             return rows
-        if len(set(_classes(design))) < len(design.response_columns):
+        if len(set(classes_in(design))) < len(design.response_columns):
             raise DataError(f"The columns of {design.response} need different names.")
         return with_counts(rows)
 
     @property
     def classes(self) -> tuple[str, ...]:
         """The labels of the classes, in order."""
-        return _classes(self.design)
+        return classes_in(self.design)
 
     def shares(self, block: Block) -> Array:
-        return _shares(block)
+        return shares_of(block)
 
     @lazy
     def estimates(self) -> Estimates:

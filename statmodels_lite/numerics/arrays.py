@@ -43,4 +43,4 @@ def group_sums(values: Floats, groups: Ints | None, count: int) -> Floats:
     """Each row of a matrix, summed within the groups of its columns. None is one group."""
     if groups is None:
         return values.sum(axis=1, keepdims=True)
-    return np.array([np.bincount(groups, row, count) for row in values]).reshape(-1, count)
+    return np.array([np.bincount(groups, row, count) for row in values], float).reshape(-1, count)

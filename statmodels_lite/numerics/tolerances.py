@@ -73,3 +73,16 @@ TIE = 1e-9
 CANCELLED = 1e-10
 # A Chebyshev series has converged when its last terms are this share of its first.
 NEGLIGIBLE_TERM = 1e-10
+
+# --- Penalised fits
+
+# This share of its diagonal is added to a Hessian, which is just above its rounding.
+DAMPING = 1e-14
+# A gradient, over its column's norm, is rounding when it is this share of the largest.
+GRADIENT_ROUNDING = 1e-12
+# A path moves on when a step would gain this share of the null deviance. That leaves 7 digits.
+PATH_GAIN = 1e-14
+# A column is constant when its variance is this share of its mean square, which is rounding.
+CONSTANT = 1e-13
+# A column adds nothing to a subset when less than this share of its squares is new.
+SUBSET_RANK = 1e-11

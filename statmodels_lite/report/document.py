@@ -1,8 +1,9 @@
 """A printout is a list of paragraphs and grids, rendered as R's text or as HTML."""
 
 import html
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from . import markup
 
@@ -35,6 +36,23 @@ class Grid:
         for row in sorted(self.rules, reverse=True):
             lines.insert(row + 1, "-" * len(lines[0]))
         return "\n".join(lines)
+
+    def folded(self) -> Iterator["Grid"]:
+        """In pieces that fit the line, as R prints a wide matrix."""
+        room = _LINE_WIDTH - max(map(len, [self.corner, *(self.labels or ())]))
+        widths = [
+            self.gap + max(map(len, [h, *cells])) for h, cells in zip(self.headers, self.columns)
+        ]
+        start = 0
+        while start < len(widths):
+            stop = start + max(
+                sum(end <= room for end in itertools.accumulate(widths[start : start + room])), 1
+            )
+            left = [j - start for j in self.left if start <= j < stop]
+            yield replace(
+                self, headers=self.headers[start:stop], columns=self.columns[start:stop], left=left
+            )
+            start = stop
 
     def _wrapped(self) -> str:
         rows = [self.headers, [column[0] for column in self.columns]]

@@ -57,6 +57,18 @@ def named_vector(
     return Grid([str(name) for name in names], cells, gap=gap)
 
 
+def vector(values: Floats) -> list[str]:
+    """Without names: lines that begin with the position of their first value."""
+    texts, margin = format_numbers(values), len(str(len(values))) + 2
+    width = max(map(len, texts))
+    count = (80 - margin) // (width + 1)
+    return [
+        f"[{start + 1}]".rjust(margin)
+        + "".join(text.rjust(width + 1) for text in texts[start : start + count])
+        for start in range(0, len(texts), count)
+    ]
+
+
 def matrix(frame: Any, digits: int = 7, missing: str = "NA") -> Grid:
     def cells(column: Any) -> list[str]:
         if column.dtype.kind not in "iuf":

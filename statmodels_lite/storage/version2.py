@@ -34,7 +34,9 @@ def describe(fit: Model) -> Document:
     formula = design.formula
     return {
         "fitter": fit.fitter,
-        "options": {k: repr(v) if isinstance(v, Family) else v for k, v in fit.options.items()},
+        "options": {
+            k: repr(v) if isinstance(v, Family) else v for k, v in fit.saved_options.items()
+        },
         "rows": {"used": rows.size, "of_positive_weight": fit.count, "incomplete": rows.dropped},
         "formula": {
             "text": formula.text,
@@ -91,7 +93,7 @@ def build(document: Document, model: type[Model], env: Mapping[str, Any]) -> Mod
     )
     layout = Layout(design, shape["sums_by_level"], shape["shifts"])
     rows, options = Rows(layout, None, counts["used"], counts["incomplete"]), document["options"]
-    if "family" in options:
+    if "family" in options and "alpha" not in options:  # A path keeps its family as text.
         options = options | {"family": as_family(options["family"])}
     steps = document["steps"]
     common = {

@@ -383,3 +383,38 @@ CASES = [
         "boot_ci(boot(d, lambda d, i: [1, d['count'].iloc[i].std()], 500, 2), 0.9, index=1).table",
     ),
 ]
+CASES += [
+    *about(
+        "lm(log(y) ~ g * log(x) + I(log(x)^2), d)",
+        'lm("log(y) ~ g * log(x) + I(log(x)^2)", d)',
+        [
+            (
+                "last(emtrends(m, ~ g, 'log(x)', delta.var = 1e-7), 5)",
+                "emtrends(m, '~ g', 'log(x)').table.iloc[:, -5:]",
+                "c",
+                1e-5,
+            ),
+            (
+                "last(emmeans(m, ~ g, regrid = 'response'), 5)",
+                "emmeans(m, '~ g', mode='response').table.iloc[:, -5:]",
+                "c",
+                1e-6,
+            ),
+        ],
+    ),
+    *about(
+        *LM,
+        effects(
+            "avg_predictions",
+            ", variables = c('g', 'h'), by = c('flag', 'h')",
+            ", variables=['g', 'h'], by=['flag', 'h']",
+            ("h",),
+        ),
+        effects("avg_predictions", ", variables='g', by='h'", labels=("h",)),
+        effects("avg_slopes", ", newdata='mean', variables='g', by='h'", labels=("contrast", "h")),
+    ),
+    Case(
+        "boxcox(lm(y ~ 0 + x, d), -1:1 + 0.5, plotit = FALSE)$y",
+        "boxcox(lm('I(100 * y) ~ 0 + x', d), [-0.5, 0.5, 1.5]).y",
+    ),
+]

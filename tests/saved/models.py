@@ -117,6 +117,12 @@ MODELS = {
     "aov": 'aov("y ~ g * h", d)',
     "strata": 'aov("y ~ g * h + Error(factor(firm))", d)',
     "responses": 'lm("cbind(y, log(x)) ~ g + half(z)", d, env=FUNCTIONS)',
+    "glmnet": 'glmnet("size ~ x + g + day", d, "multinomial", alpha=0.5, nlambda=5)',
+    "cv_glmnet": 'cv_glmnet("y ~ poly(x, 2) + g", d, weights="w", nlambda=9, foldid=d.k)',
+    "regsubsets": 'regsubsets("y ~ x + z + g", d, force_in="z")',
+    "prcomp": 'prcomp("~ x + log(k) + h", d, scale=True)',
+    "pcr": 'pcr("y ~ x + z + g", d, scale=True, validation="CV", seed=1)',
+    "plsr": 'plsr("y ~ x + z + g", d, ncomp=2)',
     "manova": 'manova("cbind(y, x) ~ g", d)',
 }
 
@@ -132,7 +138,9 @@ def answers(fit):
         new = new.query("g != 'c' and size != 'XL' and w < 4")
     if "Error" in fit.call:
         predictions = fit.tidy()["sumsq"]
-    elif hasattr(fit, "fits"):
+    elif fit.call.startswith("glmnet"):
+        predictions = fit.predict(new, fit.lambda_[-1])
+    elif hasattr(fit, "fits") or fit.call.startswith(("cv_", "reg", "pr", "pcr", "pls")):
         predictions = fit.predict(new)
     elif fit.call.startswith(("lm", "glm", "aov")):
         predictions = fit.predict(new, se_fit=True)

@@ -1,0 +1,1 @@
+"""Models for collinear columns, and for more columns than rows."""
