@@ -50,10 +50,13 @@ from .models.generics import (
     emmeans,
     emtrends,
     fitted,
+    fixef,
     glance,
     hatvalues,
     hoslem_test,
+    icc,
     influence_measures,
+    is_singular,
     linear_hypothesis,
     log_lik,
     lrtest,
@@ -66,6 +69,7 @@ from .models.generics import (
     predict,
     predict_proba,
     pseudo_r2,
+    ranef,
     regrid,
     resettest,
     resid,
@@ -82,6 +86,7 @@ from .models.generics import (
     tidy,
     tukey_hsd,
     update,
+    var_corr,
     vcov,
     vcov_cl,
     vcov_hc,
@@ -91,6 +96,8 @@ from .models.generics import (
 from .models.glm import glm
 from .models.knn import knn, knn_reg
 from .models.lm import aov, lm, manova
+from .models.mixed.glmer import glmer
+from .models.mixed.lmer import lmer
 from .models.multinomial import multinom
 from .models.naive_bayes import naive_bayes
 from .models.negative_binomial import glm_nb
@@ -172,16 +179,20 @@ __all__ = [
     "emtrends",
     "fisher_test",
     "fitted",
+    "fixef",
     "gamma",
     "gaussian",
     "glance",
     "glm",
     "glm_nb",
+    "glmer",
     "glmnet",
     "hatvalues",
     "hoslem_test",
+    "icc",
     "influence_measures",
     "inverse_gaussian",
+    "is_singular",
     "knn",
     "knn_reg",
     "kruskal_test",
@@ -189,6 +200,7 @@ __all__ = [
     "levene_test",
     "linear_hypothesis",
     "lm",
+    "lmer",
     "load",
     "log_lik",
     "lrtest",
@@ -217,6 +229,7 @@ __all__ = [
     "quasi",
     "quasibinomial",
     "quasipoisson",
+    "ranef",
     "regrid",
     "regsubsets",
     "resettest",
@@ -236,6 +249,7 @@ __all__ = [
     "tidy",
     "tukey_hsd",
     "update",
+    "var_corr",
     "var_test",
     "vcov",
     "vcov_cl",

@@ -105,3 +105,7 @@ def check_level(level: Any) -> None:
         raise ArgumentError(
             f"level must lie between 0 and 1, as in level=0.95, not {_shown(level)}."
         )
+
+
+def one_or_many(given: Any) -> list[Any]:
+    return [given] if np.isscalar(given) else list(given)

@@ -11,6 +11,18 @@ def read_mixed():
     return frame.assign(size=pd.Categorical(frame["size"], ["S", "M", "L", "XL"], ordered=True))
 
 
+def read_grouped():
+    """The mixed frame, with effects of firm and of k in its responses."""
+    d = read_mixed()
+    effect = np.sin(2 * d.firm) + np.cos(3 * d.firm) * (d.x - 4) / 3 + np.sin(5 * d.k) / 2
+    return d.assign(
+        y=d.y + 1.5 * effect,
+        count=np.floor((d["count"] + 0.5) * np.exp(effect / 2)),
+        wins=np.clip(np.floor(d.wins + 2 * effect + 0.5), 0, d.trials),
+        ok=effect + d.z + 2 * np.sin(100 * d.x) > 0,
+    )
+
+
 def read_dated():
     """With the dates and times that tests/r/record.R adds."""
     d, steps = read_mixed(), np.arange(90)

@@ -10,7 +10,7 @@ import pytest
 import statmodels_lite as sl
 from statmodels_lite.engine import prepare, rows
 
-from .conftest import close, read_dated, read_mixed
+from .conftest import close, read_dated, read_grouped, read_mixed
 from .models import tobit
 from .r import CASES, RECORDINGS
 
@@ -30,6 +30,7 @@ NAMES = {
     "pd": pd,
     "d": MIXED,
     "dated": read_dated(),
+    "grouped": read_grouped(),
     "new": MIXED.iloc[[1, 8, 19, 49]].assign(x=[0.5, 3, 4.4, 8]),
     "test": lambda result: [result.statistic, result.p_value],
 }

@@ -1,5 +1,6 @@
 """Labels beat positions, and every argument is used or refused."""
 
+import functools
 import inspect
 
 import matplotlib.pyplot as plt
@@ -10,7 +11,7 @@ import pytest
 import statmodels_lite as sl
 from statmodels_lite import ArgumentError, DataError, ModelError, glm, lm
 
-from .conftest import close, read_mixed
+from .conftest import close, read_grouped, read_mixed
 
 D = read_mixed()
 LM, LOGIT, LDA = lm("y ~ x + z + g", D), glm("ok ~ x + z", D), sl.lda("ok ~ x + y", D)
@@ -53,6 +54,9 @@ PENALTY = WEIGHING | {
 }
 PROJECTING = {"ncomp": 1, "scale": True, "validation": "CV", "segments": 3, "seed": 2}
 CROSSED = glm("ok ~ g * x + h * x + offset(z/9)", D)
+GROUPED = read_grouped()
+LMER = sl.lmer("y ~ x + z + (1 | firm)", GROUPED, weights="w")
+GLMER = functools.update_wrapper(functools.partial(sl.glmer, family="poisson"), sl.glmer)
 MEANS = CROSSED.emmeans("~ g * h")
 
 # For each function: its required arguments, and a value other than the default for each other.
@@ -170,6 +174,22 @@ OPTIONS = {
     sl.prcomp: (["~ x + z", D], {"center": False, "scale": True, "rank": 1}),
     sl.pcr: (["y ~ x + z", D], PROJECTING),
     sl.plsr: (["y ~ x + z", D], PROJECTING),
+    sl.lmer: (["y ~ x + (1 | firm)", D], WEIGHING | {"reml": False}),
+    GLMER: (["count ~ x + (1 | firm)", GROUPED], WEIGHING | {"family": "binomial", "n_agq": 5}),
+    LMER.icc: ([], {"by_group": True}),
+    LMER.predict: (
+        [],
+        {
+            "newdata": D[:5].assign(firm=0),
+            "re_form": "NA",
+            "type": "terms",
+            "allow_new_levels": True,
+        },
+    ),
+    LMER.confint: ([], {"parm": "x", "level": 0.5, "method": "Wald", "old_names": False}),
+    LMER.anova: ([], {"type": 1, "test": "Chisq", "refit": False}),
+    LMER.simulate: ([], {"nsim": 2, "seed": 2, "re_form": None}),
+    LMER.residuals: ([], {"type": "pearson", "scaled": True}),
     sl.hoslem_test: ([LOGIT], {"g": 5}),
     glm("count ~ x", D, sl.poisson).dispersiontest: ([], {"trafo": 2, "alternative": "less"}),
     LM.bgtest: ([], {"order": 2, "type": "F"}),
@@ -184,7 +204,10 @@ OPTIONS = {
     LM.augment: ([], {"data": D, "newdata": D[:5]}),
     LM.bptest: ([], {"varformula": "~ k", "studentize": False}),
     LM.coeftest: ([], {"vcov": sl.vcov_hc, "df": 5}),
-    LM.cross_validate: ([], {"k": 3, "seed": 2, "cost": lambda y, p: np.mean(abs(y - p))}),
+    LM.cross_validate: (
+        [],
+        {"k": 3, "seed": 2, "cost": lambda y, p: np.mean(abs(y - p)), "groups": "firm"},
+    ),
     LM.drop1: ([], {"scope": ["x"], "test": "F", "k": 3}),
     LM.dwtest: ([], {"alternative": "less"}),
     LM.linear_hypothesis: (["x"], {"rhs": 1, "vcov": sl.vcov_hc, "test": "Chisq"}),
@@ -231,11 +254,13 @@ OPTIONS = {
 
 
 SAMPLES = ("data", "y", "g")
+XY = (sl.glmnet, sl.cv_glmnet, sl.regsubsets, sl.pcr, sl.plsr)  # whose formula may be left for x=
 
 
 def optional(function):
     parameters = inspect.signature(function).parameters.values()
-    return {p.name: p for p in parameters if p.default is not p.empty and p.name not in SAMPLES}
+    required = (*SAMPLES, *["formula"] * (function in XY))
+    return {p.name: p for p in parameters if p.default is not p.empty and p.name not in required}
 
 
 def outcome(function, capsys, **keywords):
@@ -277,6 +302,9 @@ def test_every_optional_argument_has_an_effect_or_is_refused(function, name, cap
         )
     elif (function, name) == (sl.modelsummary, "conf_level"):
         assert len({str(function(LM, statistic="conf.int", conf_level=k)) for k in (0.5, 0.9)}) == 2
+    elif name == "allow_new_levels":
+        new = D.assign(firm=0)
+        close(function(new, allow_new_levels=True), function(new, re_form="NA"))
     elif name == "really_big":
         assert (
             len(

@@ -265,3 +265,57 @@ def test_rows_that_are_read_anew_in_each_pass_give_the_same_path(family, monkeyp
     close(numbers(FITTERS[family](D, nlambda=6)), numbers(fit), 1e-6)
     streamed = fit.glmnet_fit.update(data=dd.from_pandas(D, 2), lambda_=fit.lambda_[3], nlambda=100)
     close(streamed.coef(), fit.coef(fit.lambda_[3]), 1e-6)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.5, 1])
+def test_a_multinomial_path_with_a_separated_class_is_optimal_to_its_end(alpha):
+    auto = sl.datasets.load("Auto")
+    x = auto[["mpg", "cylinders", "displacement", "horsepower", "weight", "year"]]
+    y = np.where(auto.cylinders == 8, 0, auto.origin)
+    fit = cv_glmnet(x, y, "multinomial", alpha=alpha, seed=1)
+    size = fit.lambda_[-1]
+    residuals = pd.get_dummies(y).to_numpy() - fit.predict(x, size, "response").to_numpy()
+    scaled = fit.coef(size).to_numpy()[1:] * x.std(ddof=0).to_numpy()[:, None]
+    pull = (x / x.std(ddof=0)).T.to_numpy() @ residuals / len(y) - size * (1 - alpha) * scaled
+    assert np.abs(pull - size * alpha * np.sign(scaled))[scaled != 0].max() < 1e-6
+    assert np.abs(pull).max() < size * alpha + 1e-6
+
+
+def test_x_and_y_stay_paired():
+    x, y, late = D[["x", "z"]], D.y, D.index >= 40
+    expected = glmnet("y ~ x + z", D[late], lambda_=0.1)
+    fit = glmnet(x[~late], y[~late], lambda_=0.1)
+    lazy = dd.from_pandas(D[late], 3)
+    for same in (
+        fit.update(data=(x[late], y[late])),
+        glmnet(x[late].to_numpy(object), y[late], lambda_=0.1),
+        glmnet(x=lazy[["x", "z"]], y=lazy.y, lambda_=0.1),
+        glmnet(pl.from_pandas(x[late]).lazy(), y[late], lambda_=0.1),
+    ):
+        close(same.coef().to_numpy(), expected.coef().to_numpy())
+    error = sl.compare({"fit": fit}, (x[late].to_numpy(), y[late])).error.item()
+    close(error, np.mean((y - fit.predict(x))[late] ** 2))
+    for call, message in [
+        (lambda: fit.update(data=x[late]), "a pair"),
+        (lambda: sl.compare({"fit": fit}, D), "a pair"),
+        (lambda: glmnet(x.assign(**{".y": 1}), y), "have a column"),
+        (lambda: fit.predict(np.ones((2, 3))), "3 columns"),
+        (lambda: glmnet("y ~ z + .", D[["x", "z", "y"]]).predict(x.to_numpy()), "which column"),
+        (lambda: glmnet(np.random.default_rng(1).normal(size=(9, 20)), y[:9]).coef(0), "no one"),
+    ]:
+        with pytest.raises(ModelError, match=message):
+            call()
+
+
+def test_any_two_values_of_y_are_classes():
+    x, is_high = D[["x", "z"]], D.y > D.y.median()
+    fit = glmnet(x, 2 * is_high - 1, "binomial", lambda_=0.01)
+    close(fit.coef(), glmnet(x, is_high, "binomial", lambda_=0.01).coef())
+    assert fit.predict(x, [0.01, 0.1], "class").s0.equals(fit.predict(x, type="class").rename("s0"))
+    assert fit.confusion_matrix((x, 2 * is_high - 1)).accuracy == fit.confusion_matrix().accuracy
+
+
+@pytest.mark.parametrize(("fitter", "units"), [(pcr, [1, 1e14]), (plsr, 1e-90), (plsr, 1e90)])
+def test_extreme_units_lose_no_component(fitter, units):
+    slopes = fitter(D[["x", "z"]] * units, D.y * np.min(units)).coef() * units / np.min(units)
+    close(slopes, lm("y ~ x + z", D).coef()[1:], 1e-7)

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, FormulaError, listing, quoted, suggestion
+from ..formula.bars import GROUP, random_variables
 from ..formula.contrasts import Coding, contrast_coding, dummies
-from ..formula.limits import MAX_COLUMNS
+from ..formula.limits import MAX_COLUMNS, MAX_WIDE_COLUMNS
 from ..formula.syntax import backticked
 from ..formula.terms import Term, Terms, uses_contrasts
 from ..formula.values import Factor, Matrix
@@ -100,11 +101,11 @@ class Design:
 
     @lazy
     def prediction_recipe(self) -> Recipe:
-        return self.recipe.only([*self.predictors, *self.offsets])
+        return self.recipe.only([*self.predictors, *self.offsets, *random_variables(self.formula)])
 
     @lazy
     def recipe_with_response(self) -> Recipe:
-        return self.recipe.only([self.response, *self.predictors, *self.offsets])
+        return self.recipe.only([self.response, *self.prediction_recipe.expressions])
 
     @property
     def response(self) -> str:
@@ -160,7 +161,8 @@ class Design:
         return replace(self, terms=tuple(self.terms[t] for t in terms))
 
     def conform(self, chunk: Chunk) -> Chunk:
-        """Recode factors to the design's levels, refusing any other."""
+        """Recode factors to the design's levels, refusing any other. A new group gets the code
+        -1."""
         recoded = {}
         for label, variable in chunk.variables.items():
             known = self.variables.get(label)
@@ -178,7 +180,7 @@ class Design:
 
 def _recoded(label: str, factor: Factor, levels: tuple[str, ...], chunk: Chunk) -> Factor:
     result = factor.with_levels(levels)
-    if (unseen := chunk.used(result.codes) < 0).any():
+    if not label.startswith(GROUP) and (unseen := chunk.used(result.codes) < 0).any():
         new = [factor.levels[code] for code in sorted(set(chunk.used(factor.codes)[unseen]))]
         raise DataError(
             f"{label} has the level {quoted(new)}, which the model has not seen, first in row "
@@ -254,8 +256,14 @@ def check_width(
     widths = [math.prod([width(label, flag) for label in term]) for term, flag in zip(terms, flags)]
     if (total := sum(widths) + formula.intercept) > limit:
         widest = ":".join(terms[widths.index(max(widths))])
+        has_factors = any(flags[widths.index(max(widths))])
+        remedy = (
+            "Merge rare levels, or cross fewer factors."
+            if has_factors
+            else f"glmnet, pcr and plsr take {MAX_WIDE_COLUMNS:,}."
+        )
         raise DataError(
             f"The design has {total:,} columns, and the limit is {limit:,}. "
-            f"{widest} alone has {max(widths):,}. Merge rare levels, or cross fewer factors."
+            f"{widest} alone has {max(widths):,}. {remedy}"
         )
     return flags

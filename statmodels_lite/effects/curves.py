@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from ..errors import ArgumentError, check_level, warn
-from ..inference.capabilities import HasPredictor, HasWorkingFit
+from ..inference.capabilities import HasFamily, HasPredictor
 from ..numerics.arrays import EPSILON, Floats
-from ..numerics.distributions import critical_value
+from ..numerics.distributions import upper_quantile
 from ..plots import canvas
 from ..plots.training import Axis, drawn_rows
 from .estimands import Estimands, value_totals
@@ -91,7 +91,7 @@ def plot_effect(
 def _bands(grid: ReferenceGrid, names: list[str], level: float) -> Floats:
     """The means and their bounds, as 3 × outcomes × groups × points."""
     fit, is_classes = grid.fit, len(grid.fit.outcomes) > 1
-    scale = fit.scales["link" if isinstance(fit, HasWorkingFit) else "response"]
+    scale = fit.scales["link" if isinstance(fit, HasFamily) else "response"]
     kept = list(dict.fromkeys([*names, *(p for name in names for p in grid.parents.get(name, ()))]))
     totals = grid.averages(kept, "equal", scale, partial(value_totals, fit))
     sizes = [len(grid.points[name]) for name in names]
@@ -102,7 +102,10 @@ def _bands(grid: ReferenceGrid, names: list[str], level: float) -> Floats:
         exists.any(axis=1), exists.sum(axis=1), np.nan
     )
     estimands = Estimands.of(fit, totals.reshape(-1, totals.shape[-1]), scale.is_linear, None, None)
-    means, margins = estimands.values, estimands.errors * critical_value(level, fit.df_t)
+    means, margins = (
+        estimands.values,
+        estimands.errors * upper_quantile((1 - level) / 2, np.inf if is_classes else estimands.df),
+    )
     if len(fit.factor.aliased) and np.isnan(means).any():
         warn(
             "The fit cannot estimate some of these means, which are left out. Hold other factors "

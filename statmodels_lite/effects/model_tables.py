@@ -69,23 +69,23 @@ class _Entry:
             frame = source
         else:
             frame = source.tidy(conf_int, level, vcov=self.vcov)
-        keys = [
-            name for name in frame.columns[: frame.columns.get_loc("estimate")] if name != "effect"
-        ]
-        labels = [
-            " ".join(str(key) for key in row if not pd.isna(key)) for row in frame[keys].to_numpy()
-        ]
-        frame = frame.set_axis(labels if keys else ["estimate"] * len(frame)).drop(columns=keys)
-        frame = frame.reindex(
+        keys = [k for k in frame.columns[: frame.columns.get_loc("estimate")] if k != "effect"]
+        labels = [" ".join(str(k) for k in row if not pd.isna(k)) for row in frame[keys].to_numpy()]
+        is_random = frame.get("effect", pd.Series("", frame.index)).eq("ran_pars").to_numpy()
+        if "effect" in frame and is_random.any():
+            labels = [
+                _random_label(term, group) if random else term
+                for term, group, random in zip(frame["term"], frame["group"], is_random)
+            ]
+        frame = frame.set_axis(labels if keys else ["estimate"] * len(frame)).reindex(
             columns=["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
         )
         if self.exponentiate:
+            scaled = ["estimate", "conf_low", "conf_high"]
             with np.errstate(over="ignore"):
-                frame[["estimate", "conf_low", "conf_high"]] = np.exp(
-                    frame[["estimate", "conf_low", "conf_high"]]
-                )
+                frame.loc[~is_random, scaled] = np.exp(frame.loc[~is_random, scaled])
             frame["std_error"] *= frame["estimate"]
-        return frame[frame["estimate"].notna()]
+        return frame.assign(is_random=is_random)[frame["estimate"].notna()]
 
     @lazy
     def _overview(self) -> dict[str, Any]:
@@ -107,6 +107,15 @@ class _Entry:
             return _root_mean_square(fit)
         is_known = isinstance(fit, HasLikelihood) and key in ("nobs", "aic", "bic", "log_lik")
         return getattr(fit, key)() if is_known else self._overview.get(key, np.nan)
+
+
+def _random_label(term: str, group: str) -> str:
+    if group == "Residual":
+        return "SD (Observations)"
+    kind, _, names = term.replace("(Intercept)", "Intercept").partition("__")
+    return (
+        f"{'SD' if kind == 'sd' else 'Cor'} ({names.replace('Intercept.', 'Intercept~')} {group})"
+    )
 
 
 def _root_mean_square(fit: Model) -> float:
@@ -155,7 +164,7 @@ class ModelTable(Table):
         frames = {
             name: _renamed(entry.tidy(True), self._terms) for name, entry in self._entries.items()
         }
-        table = pd.concat(frames).reset_index(names=["model", "term"])
+        table = pd.concat(frames).reset_index(names=["model", "term"]).query("~is_random")
         if not (is_intercept := table["term"].str.endswith("(Intercept)")).all():
             table = table[~is_intercept]
         order = list(self._terms.values())

@@ -43,6 +43,9 @@ class Block:
         """A column of the data, if the rows came from `with_inputs`."""
         return take(self.chunk.inputs[name], self.positions)
 
+    def has(self, label: str) -> bool:
+        return label in self.chunk.variables
+
     def codes(self, label: str) -> Ints:
         return self._column(label)
 

@@ -96,7 +96,7 @@ class Factorisation:
 
     def not_estimable(self, block: Block) -> Mask:
         """Rows that break a dependency which held among the training columns."""
-        return (np.abs(block.times(self.triangle.null_space)) > self._slack[:, None]).any(axis=0)
+        return np.any(np.abs(block.times(self.triangle.null_space)) > self._slack[:, None], 0)
 
     def not_estimable_sums(self, sums: Floats) -> Any:
         """The same of weighted sums of rows, such as a difference of two. Each is a row here."""

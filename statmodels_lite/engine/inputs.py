@@ -11,6 +11,7 @@ from ..design.frozen import Design
 from ..design.recipe import Recipe, learn
 from ..design.reference_grid import MOST_LEVELS, Column, Tally, as_points, discrete_inputs, places
 from ..errors import DataError, listing
+from ..formula.bars import random_variables
 from ..formula.derivatives import differentiate
 from ..formula.evaluate import Scope
 from ..formula.learning import Memory
@@ -123,11 +124,10 @@ def _inputs(block: Block, labels: Sequence[str]) -> dict[str, Value]:
 
 
 def _block_with(block: Block, layout: Layout, variables: Mapping[str, Value]) -> Block:
-    design = layout.design
+    design, known = layout.design, block.chunk.variables
     labels = [*(label for term in design.terms for label in term.variables), *design.offsets]
-    kept = {
-        k: take(block.chunk.variables[k], block.positions) for k in labels if k not in variables
-    }
+    labels += [label for label in random_variables(design.formula) if label in known]
+    kept = {k: take(known[k], block.positions) for k in labels if k not in variables}
     values = {label: as_variable(value) for label, value in (kept | dict(variables)).items()}
     chunk = Chunk(Frame(None, (), block.size), values, None, None, None)
     return Block(layout, chunk, slice(0, block.size))
@@ -135,7 +135,7 @@ def _block_with(block: Block, layout: Layout, variables: Mapping[str, Value]) ->
 
 def changed(block: Block, inputs: dict[str, Value]) -> Block:
     """The same rows, had some of their inputs been otherwise."""
-    labels = _readers(block.design, inputs)
+    labels = [label for label in _readers(block.design, inputs) if block.has(label)]
     chunk = _variables(block.design, labels, _inputs(block, labels) | inputs, block.size)
     return _block_with(block, block.layout, chunk.variables)
 
@@ -157,7 +157,11 @@ def has_slope(design: Design, columns: Mapping[str, Column], name: str) -> bool:
         return False
     points = {k: own.seen.means if own.levels is None else own.levels for k, own in columns.items()}
     inputs = {k: columns[k].value(own[[0, 0]]) for k, own in points.items()}
-    labels = [label for label in _readers(design, [name]) if label != "(offset)"]
+    labels = [
+        label
+        for label in _readers(design, [name])
+        if inputs.keys() >= set(design.recipe.inputs[label])
+    ]
     return any(_differentiated(design, label, inputs, name, 1)[1] is not None for label in labels)
 
 
@@ -192,6 +196,7 @@ class Tangent:
     parts: list[tuple[Block, list[int]]]  # such terms, and the columns that they belong to
     offset: Floats | float
     width: int
+    slopes: Mapping[str, Floats]
 
     @classmethod
     def of(cls, block: Block, slopes: Mapping[str, Floats]) -> "Tangent":
@@ -204,7 +209,7 @@ class Tangent:
                 part = _block_with(block, layout, {label: Matrix(tuple(slope), names)})
                 parts.append((part, design.columns_of(terms)[design.intercept :]))
         offset = sum((slopes[label][0] for label in design.offsets if label in slopes), 0.0)
-        return cls(parts, offset, design.width)
+        return cls(parts, offset, design.width, slopes)
 
     def times(self, coefficients: Floats) -> Floats | float:
         return sum((part.times(coefficients[columns]) for part, columns in self.parts), 0.0)

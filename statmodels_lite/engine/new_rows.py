@@ -1,6 +1,6 @@
 """New rows for a frozen design, and further variables for the rows that it has."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,10 +21,17 @@ from .lazy_chunks import LazyChunks
 from .rows import Rows
 
 
-def new_rows(training: Rows, data: Any, with_response: bool = False) -> Rows:
-    """The rows of other data under the same design, with NaN results where an input is missing."""
+def new_rows(
+    training: Rows, data: Any, with_response: bool = False, also: Sequence[str] | None = None
+) -> Rows:
+    """The rows of other data under the same design, with NaN results where an input is missing.
+
+    `also` names the variables of random terms that are wanted, if not all.
+    """
     design = training.design
     recipe = design.recipe_with_response if with_response else design.prediction_recipe
+    if also is not None:
+        recipe = recipe.only([*design.predictors, *design.offsets, *also])
     if isinstance(data, np.ndarray) and data.ndim == 2 and len(recipe.types) == 1:
         data = dict.fromkeys(recipe.types, data)
     table = as_frame(data, keep=False)

@@ -21,10 +21,11 @@ from ..design.request import (
     subset_positions,
 )
 from ..errors import DataError, FormulaError
+from ..formula.bars import random_variables
 from ..formula.functions.bases import FUNCTIONS as BASES
 from ..formula.limits import MAX_COLUMNS, MAX_WIDE_COLUMNS
 from ..formula.parser import parse
-from ..formula.syntax import Call, Expression, Name, children, functions_in, names_in
+from ..formula.syntax import Call, Expression, Name, children, deparse, functions_in, names_in
 from ..formula.terms import Terms, expand
 from ..formula.values import Matrix, Value
 from ..frames.in_memory import Frame
@@ -80,11 +81,13 @@ def prepare(
     needs_response: bool = True,
     codes_terms: bool = True,
     is_wide: bool = False,
+    is_mixed: bool = False,
 ) -> Rows:
     """Learn, inspect and freeze.
 
     With `classes`, the response is read as a factor. Without `codes_terms`, there are variables
-    but no columns. `is_wide` is for a fit that can take more columns.
+    but no columns. `is_wide` is for a fit that can take more columns, and `is_mixed` for one
+    that has random terms.
     """
     formula = expand(
         request.formula, columns_for_dot(request.table) if "." in request.formula else ()
@@ -98,7 +101,13 @@ def prepare(
         raise FormulaError(f'The formula needs a response, as in "y {request.formula.strip()}".')
     if formula.has_dot and not request.table.names and not formula.terms:
         raise FormulaError('"." stands for the columns of the data, so it needs data.')
-    expressions = _expressions(request, formula, classes)
+    if formula.bars and not is_mixed:
+        raise FormulaError(
+            f"({deparse(formula.bars[0])}): random effects are for lmer and glmer. For a logical "
+            "or, write I(a | b)."
+        )
+    random = random_variables(formula)
+    expressions = _expressions(request, formula, classes) | random
     expressions, as_given = resolved(expressions, request.table, request.env)
     env = read_env(as_given, expressions.values())
     table = _with_arguments(request, expressions, env, as_given)
@@ -109,8 +118,8 @@ def prepare(
     offsets = (*formula.offsets, *["(offset)"] * ("(offset)" in expressions))
     numeric = [*offsets, *["(weights)"] * ("(weights)" in expressions)]
     response = [formula.response] if formula.response else []
-    wanted = [*response, *predictors, *numeric]
-    bare = [expressions[label] for label in (*response, *predictors)]
+    wanted = list(dict.fromkeys([*response, *predictors, *random, *numeric]))
+    bare = [expressions[label] for label in (*response, *predictors, *random)]
     if classes and response:
         bare[0] = children(bare[0])[0]
     modelled = {node.name for node in bare if isinstance(node, Name)}
@@ -157,7 +166,7 @@ def prepare(
         else ()
     )
     for label, variable in variables.items():
-        if isinstance(variable, Categories):
+        if isinstance(variable, Categories) and len(variable.levels) <= MAX_COLUMNS:
             warn_of_lookalikes(label, variable.levels)
     keeps_codes = found.used >= _FEWEST_ROWS_FOR_CODES
     design = Design(formula, recipe, variables, terms, formula.intercept, offsets)

@@ -9,12 +9,13 @@ import pandas as pd
 
 from ..errors import ArgumentError, DataError
 from ..inference.capabilities import classes_of
+from ..inference.clusters import group_codes
 from ..inference.model import Model
 from ..inference.same_rows import check_same_rows, different_responses
 from ..numerics.arrays import Array, Floats, Ints
 from ..numerics.r_random import RRandom
 from .classifier import scored_rows
-from .folds import Folds, draw_folds, stratified_folds
+from .folds import Folds, draw_folds, grouped_folds, stratified_folds
 from .held_out import Resampler, Truth, check_can_fold, forecasts_of
 from .roc import Roc
 
@@ -26,6 +27,8 @@ def compare(
     newdata: Any = None,
     k: int | str = 10,
     seed: int | RRandom | None = None,
+    *,
+    groups: Any = None,
 ) -> pd.DataFrame:
     """One row for each model, judged on the same new rows or the same folds.
 
@@ -37,7 +40,7 @@ def compare(
         The models, by name.
     newdata
         Rows to judge them on. By default they are cross-validated.
-    k, seed
+    k, seed, groups
         As for `cross_validate`.
 
     Returns
@@ -46,7 +49,8 @@ def compare(
         `error` is the mean squared error or the error rate. Two classes add `sensitivity`,
         `specificity` and `auc`. `n` counts the rows judged: those that every model can predict.
         A cross-validated `auc` compares only rows of the same fold, whose scores come from one
-        fit. Where no fold has both classes, as under "loo", it uses ten stratified folds.
+        fit. Where no fold has both classes, as under "loo", it uses ten stratified folds, or
+        with `groups` is NaN.
 
     Examples
     --------
@@ -65,9 +69,11 @@ def compare(
     if any(classes_of(fit) != classes_of(first) for fit in models):
         raise DataError("The models differ in their classes, or only some of them classify.")
     if newdata is None:
-        return pd.DataFrame(_on_folds(models, k, seed), list(fits))
-    if seed is not None or not (np.isscalar(k) and k == 10):
-        raise ArgumentError("k and seed are for cross-validation. Leave them out with newdata.")
+        return pd.DataFrame(_on_folds(models, k, seed, groups), list(fits))
+    if seed is not None or groups is not None or not (np.isscalar(k) and k == 10):
+        raise ArgumentError(
+            "k, seed and groups are for cross-validation. Leave them out with newdata."
+        )
     return pd.DataFrame(_on_new_rows(models, newdata), list(fits))
 
 
@@ -83,7 +89,9 @@ def _shared(truths: list[Truth], models: list[Model]) -> Truth:
     return Truth(first.y, counted, cases)
 
 
-def _on_folds(models: list[Model], k: Any, seed: int | RRandom | None) -> list[dict[str, Any]]:
+def _on_folds(
+    models: list[Model], k: Any, seed: int | RRandom | None, groups: Any
+) -> list[dict[str, Any]]:
     for fit in models:
         check_can_fold(fit)
     check_same_rows(models, weighted=False)
@@ -94,8 +102,16 @@ def _on_folds(models: list[Model], k: Any, seed: int | RRandom | None) -> list[d
         each.cases is not None and np.array_equal(each.cases, truth.weights) for each in resamplers
     ):
         cases = None
-    folds = ranking_folds = draw_folds(len(truth.y), cases, k, seed)
-    if _has_two_classes(truth) and not _pairs(truth.at(folds.row, folds.cases), folds.fold).any():
+    if groups is None:
+        folds = draw_folds(len(truth.y), cases, k, seed)
+    else:
+        folds = grouped_folds(group_codes(models[0], groups)[whole.weights > 0], cases, k, seed)
+    ranking_folds = folds
+    if (
+        groups is None
+        and _has_two_classes(truth)
+        and not _pairs(truth.at(folds.row, folds.cases), folds.fold).any()
+    ):
         assert truth.cases is not None
         ranking_folds = stratified_folds(truth.cases, cases is not None, _FOLDS_FOR_AREA)
 

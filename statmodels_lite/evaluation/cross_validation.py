@@ -9,12 +9,13 @@ import pandas as pd
 
 from ..errors import ArgumentError
 from ..inference.capabilities import HasClasses, HasWorkingFit
+from ..inference.clusters import group_codes
 from ..inference.model import Model
 from ..numerics.arrays import Floats
 from ..numerics.r_random import RRandom
 from ..report.document import Part, Printed
-from .folds import MOST_LISTED_CASES, draw_folds
-from .held_out import Resampler, forecasts_of
+from .folds import MOST_LISTED_CASES, draw_folds, grouped_folds
+from .held_out import Resampler, Truth, forecasts_of
 
 Cost = Callable[[Any, Any], float]
 
@@ -42,6 +43,7 @@ class CrossValidation(Printed):
     folds: pd.Series
     is_leave_one_out: bool
     n: int
+    n_groups: int | None = None  # if they were held out whole
 
     @property
     def k(self) -> int:
@@ -50,12 +52,18 @@ class CrossValidation(Printed):
     def _parts(self) -> Iterable[Part]:
         scheme = "Leave-one-out" if self.is_leave_one_out else f"{self.k}-fold"
         counted = "rows" if self.n == len(self.folds) else "cases"
-        yield f"{scheme} cross-validation on {self.n} {counted}"
+        whole = f", in {self.n_groups} whole groups" if self.n_groups else ""
+        yield f"{scheme} cross-validation on {self.n} {counted}{whole}"
         yield f"{self.measure}: {self.error:.6g}"
 
 
 def cross_validate(
-    fit: Model, k: int | str = 10, seed: int | RRandom | None = None, cost: Cost | None = None
+    fit: Model,
+    k: int | str = 10,
+    seed: int | RRandom | None = None,
+    cost: Cost | None = None,
+    *,
+    groups: Any = None,
 ) -> CrossValidation:
     """Estimate the prediction error by refitting without each fold of the rows.
 
@@ -74,6 +82,9 @@ def cross_validate(
     cost
         A function of the observed and predicted values of some rows that gives their mean cost.
         It gets numbers for `lm`, `glm` and a `knn` regression, and otherwise classes.
+    groups
+        A column's name or an array. Each group is held out whole, so the error is that for a new
+        group. "loo" then leaves out one group at a time.
 
     Examples
     --------
@@ -87,7 +98,11 @@ def cross_validate(
     if not (cost is None or callable(cost)):
         raise ArgumentError("cost must be a function of the observed and the predicted values.")
     resampler = Resampler.of(fit)
-    folds = draw_folds(resampler.frame.size, resampler.cases, k, seed)
+    if groups is None:
+        folds = draw_folds(resampler.frame.size, resampler.cases, k, seed)
+    else:
+        codes = group_codes(fit, groups)[Truth.of(fit, fit.rows).weights > 0]
+        folds = grouped_folds(codes, resampler.cases, k, seed)
     truth = resampler.truth.at(folds.row, folds.cases)
     has_delta = isinstance(fit, HasWorkingFit)
 
@@ -136,4 +151,5 @@ def cross_validate(
         delta = raw, float(raw + apparent - overall)
     index = resampler.frame.index[folds.row]
     series = pd.Series(shown, index), pd.Series(folds.fold, index)
-    return CrossValidation(measure, error, delta, *series, folds.is_leave_one_out, int(sizes.sum()))
+    counts = int(sizes.sum()), None if groups is None else len(np.unique(codes))
+    return CrossValidation(measure, error, delta, *series, folds.is_leave_one_out, *counts)

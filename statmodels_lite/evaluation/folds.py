@@ -72,3 +72,12 @@ def stratified_folds(by_class: Floats, splits_rows: bool, count: int) -> Folds:
     table = np.diff(dealt, axis=0)[np.argsort(order)]
     row, fold = np.nonzero(table)
     return Folds(row, fold, table[row, fold], table[row, fold])
+
+
+def grouped_folds(groups: Ints, cases: Floats | None, k: Any, seed: int | RRandom | None) -> Folds:
+    """The groups are dealt as rows would be, and each row follows its group."""
+    levels, codes = np.unique(groups, return_inverse=True)
+    if len(levels) < (k if isinstance(k, int) else 2):
+        raise ArgumentError(f'{len(levels)} groups are too few for k={k!r}. Lower k, or use "loo".')
+    dealt = draw_folds(len(levels), None, k, seed)
+    return Folds(np.arange(len(codes)), dealt.fold[codes], cases, cases)

@@ -34,6 +34,7 @@ class Terms:
     offsets: tuple[str, ...]
     variables: dict[str, Expression]  # by label, with those of removed terms
     has_dot: bool
+    bars: tuple[Chain, ...] = ()  # the random terms, such as 1 | g
 
     def spell_terms(self, terms: Iterable[Term]) -> str:
         def source(label: str) -> str:
@@ -55,6 +56,9 @@ class Terms:
     def spell(self, terms: Iterable[Term]) -> str:
         """The formula of a model like this one, with other terms."""
         right = self.spell_terms([*terms, *((offset,) for offset in self.offsets)])
+        right = " + ".join(
+            [right] * bool(right) + [f"({deparse(bar, exact=True)})" for bar in self.bars]
+        )
         left = deparse(self.variables[self.response], exact=True) if self.response else ""
         return Spelled(f"{left} ~ {right or '1'}{'' if self.intercept else ' - 1'}".strip())
 
@@ -91,11 +95,6 @@ class _Expansion:
                 return OrderedSet()
             case Unary("~") | Chain(("~", *_)):
                 raise FormulaError("A formula has only one ~.")
-            case Chain(("|" | "||", *_)):
-                raise FormulaError(
-                    f"{deparse(node)}: random effects are not available. Add the group as a "
-                    "factor, or use vcov_cl. For a logical or, write I(a | b)."
-                )
             case Chain(("^",), (base, exponent)):
                 return self.power(base, exponent, adding)
             case Chain(("+" | "-", *_) as operators, operands):
@@ -190,6 +189,14 @@ def _expand(formula: str, columns: tuple[str, ...]) -> Terms:
     return _terms_of(*sides(formula), columns, keeps_order=_unwrapped(parse(formula))[1])
 
 
+def _is_bar(node: Expression) -> bool:
+    return isinstance(node, Chain) and node.operators[0] in ("|", "||")
+
+
+def one_sided(right: Expression) -> Terms:
+    return _terms_of(None, right)
+
+
 def _columns_in(node: Expression) -> list[str]:
     """Also the y of `d$y`, `d[, "y"]` and `d[["y"]]`."""
     lookups = (p for p in walk(node) if isinstance(p, Call) and p.function in ("$", "[", "[["))
@@ -213,6 +220,15 @@ def _terms_of(
     variables = expansion.variables
     order = {label: position for position, label in enumerate(variables)}
     terms = [tuple(sorted((f.expr for f in p.factors), key=order.__getitem__)) for p in products]
+    bars = {label: node for label, node in variables.items() if _is_bar(node)}
+    if crossed := [term for term in terms if len(term) > 1 and not bars.keys().isdisjoint(term)]:
+        raise FormulaError(
+            f"{':'.join(crossed[0])}: a random term is added, and cannot be crossed."
+        )
+    random = tuple(node for term in terms if isinstance(node := bars.get(term[0]), Chain))
+    if bars:
+        terms = [term for term in terms if term[0] not in bars]
+        variables = {label: node for label, node in variables.items() if label not in bars}
     offsets = {
         label: None
         for term in terms
@@ -223,7 +239,9 @@ def _terms_of(
     text = f"{response} ~ {deparse(right)}" if left else f"~{deparse(right)}"
     ordered = tuple(kept if keeps_order else sorted(kept, key=len))
     has_dot = "." in names_in(right)
-    return Terms(text, response, expansion.intercept, ordered, tuple(offsets), variables, has_dot)
+    return Terms(
+        text, response, expansion.intercept, ordered, tuple(offsets), variables, has_dot, random
+    )
 
 
 def updated(old: Terms, change: str) -> Terms:

@@ -130,6 +130,8 @@ def _between(fits: list[HasLikelihood], test: str | None) -> Table:
                 "anova compares fits of one family and link. For others, use lrtest or compare."
             )
         other.check_comparable()
+        if other.design.formula.bars:
+            raise ModelError("To compare a mixed model with a plain one, put the mixed one first.")
     check_same_rows(fits)
     if first.conventions.ratio_tests_of and test == "Chisq":
         return _likelihood_ratios(sorted(fits, key=lambda fit: fit.rank))

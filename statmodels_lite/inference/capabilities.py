@@ -179,6 +179,11 @@ class HasLikelihood(HasCoefficients):
     def check_comparable(self) -> None:
         """Refuse if the likelihood of another fit of this kind is on another footing."""
 
+    @property
+    def footing(self) -> Any:
+        """Log-likelihoods compare only where this is equal."""
+        return None
+
     def nuisance(self) -> dict[str, float]:
         """Further parameters to show when fits are compared."""
         return {}
@@ -333,8 +338,8 @@ class Working(NamedTuple):
     pearson: Floats
 
 
-class HasWorkingFit(HasLikelihood, HasScores, HasPredictor):
-    """The fit ends in weighted least squares. Gains influence, `diagnose` and residual plots."""
+class HasFamily(HasPredictor):
+    """One mean, under a family's link. Gains `simulate` and quantile residuals."""
 
     family: Family
 
@@ -346,12 +351,16 @@ class HasWorkingFit(HasLikelihood, HasScores, HasPredictor):
         return not self.rows.fold(lambda block: np.count_nonzero(block.y % 1), 0)
 
     @property
-    def point_root(self) -> Floats:
-        return self.factor.triangle.inverse
-
-    @property
     def scales(self) -> dict[str, Scale]:
         return scales_of(self.family)
+
+
+class HasWorkingFit(HasLikelihood, HasScores, HasFamily):
+    """The fit ends in weighted least squares. Gains influence, `diagnose` and residual plots."""
+
+    @property
+    def point_root(self) -> Floats:
+        return self.factor.triangle.inverse
 
     def df_of_means(self, loadings: Floats) -> Any:
         return self.df if self.family.name in ("gaussian", "Gamma") else np.inf

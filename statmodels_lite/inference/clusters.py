@@ -19,6 +19,7 @@ from ..numerics import tolerances
 from ..numerics.arrays import Floats, Ints
 from ..numerics.parallel import Largest
 from .capabilities import HasScores, HasWorkingFit
+from .model import Model
 
 _MOST_WAYS = 3
 # HC2 and HC3 need two matrices for each cluster, so many clusters take several passes.
@@ -92,6 +93,16 @@ def crossed_clusters(fit: HasScores, cluster: Any) -> Iterator[tuple[int, Cluste
     rows = with_variables(fit.rows, wanted, arrays, fit.request)
     for label, crossing in zip(wanted, crossings):
         yield (1 if len(crossing) % 2 else -1), _counted(rows, label)
+
+
+def group_codes(fit: Model, groups: Any) -> Ints:
+    """For rows in memory, the number of each one's combination of some variables."""
+    ways, arrays = _read(groups)
+    if len(ways) > 1:
+        raise ArgumentError('Give one grouping, as in "school" or "school:class".')
+    wanted: dict[str, Expression] = {"(groups)": Call(".cluster", ways[0], ("",) * len(ways[0]))}
+    clusters = _counted(with_variables(fit.rows, wanted, arrays, fit.request), "(groups)")
+    return clusters.rows.gather(clusters.codes, width=0)[0].astype(np.intp)
 
 
 def _counted(rows: Rows, label: str) -> Clusters:

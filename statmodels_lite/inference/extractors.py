@@ -12,6 +12,7 @@ from ..numerics.arrays import Floats
 from .capabilities import HasCoefficients, HasLikelihood, HasPredictor, HasWorkingFit
 from .model import Model
 from .prediction import predict
+from .same_rows import check_same_footing
 from .simulation import quantile_residuals
 
 
@@ -186,6 +187,7 @@ def _criterion(name: str, fits: list[HasLikelihood], penalty: Callable[[int, flo
         raise ArgumentError(f"The {name} takes fits that have a likelihood. Give a penalty as k=.")
     if len(sizes := dict.fromkeys(f"{fit.sample_size:.15g}" for fit in fits)) > 1:
         raise DataError(f"The fits use {listing(sizes)} rows, so their {name} does not compare.")
+    check_same_footing(fits)
     likelihoods = (fit.log_likelihood() for fit in fits)
     rows = [(df, float(penalty(df, fits[0].sample_size) - 2 * value)) for value, df in likelihoods]
     if len(fits) == 1:

@@ -15,7 +15,7 @@ from .capabilities import HasCoefficients, HasLikelihood
 from .coefficients import given_covariance
 from .hypothesis import tested, wald_statistic
 from .model import Model
-from .same_rows import check_same_rows
+from .same_rows import check_same_footing, check_same_rows
 from .selection import on_same_rows
 
 # A glm's log-likelihood stops short of its maximum by up to about this share.
@@ -77,6 +77,7 @@ def lrtest(fit: HasLikelihood, *others: Any) -> Table:
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     fits = _sequence(fit, others, HasLikelihood, "lrtest")
+    check_same_footing(fits)
     for each in fits:
         each.check_comparable()
     values, sizes = np.transpose([each.log_likelihood() for each in fits])

@@ -96,5 +96,4 @@ def shrinkage(fit: HasWorkingFit) -> str:
     if fit.family not in (gaussian, binomial, poisson):
         return "replace the terms by their components from prcomp"
     others = ", or pcr" if fit.family == gaussian else ""
-    family = f', family="{fit.family.name}"' * (fit.family != gaussian)
-    return f"to keep all for prediction, cv_glmnet(fit.formula, data{family}, alpha=0){others}"
+    return f"to keep all for prediction, ridge regression by cv_glmnet with alpha=0{others}"

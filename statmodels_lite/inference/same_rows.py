@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..engine.blocks import Block
-from ..errors import DataError
+from ..errors import DataError, FitError
 from ..numerics import tolerances
 from ..numerics.arrays import Floats
+from .capabilities import HasLikelihood
 from .model import Model
 
 
@@ -45,3 +46,12 @@ def check_same_rows(fits: Sequence[Model], weighted: bool = True) -> None:
         if first.design.response != other.design.response:
             raise different_responses(first, other)
         raise DataError(f"The fits use different rows, row orders, responses or weights. {remedy}")
+
+
+def check_same_footing(fits: Sequence[HasLikelihood]) -> None:
+    if len({fit.footing for fit in fits}) > 1:
+        raise FitError(
+            "A REML criterion compares only with that of the same fixed effects. Fit with "
+            "reml=False, "
+            "or use anova, which refits."
+        )

@@ -11,12 +11,12 @@ from ..errors import FitError, check_number
 from ..numerics import sampling
 from ..numerics.arrays import Floats, is_whole
 from ..numerics.r_random import RRandom, as_generator
-from .capabilities import HasClasses, HasPredictor, HasWorkingFit
+from .capabilities import HasClasses, HasFamily, HasPredictor
 
 _ALTERNATIVE = "Fit a sample of the rows."
 
 
-def has_distribution(fit: HasWorkingFit) -> bool:
+def has_distribution(fit: HasFamily) -> bool:
     """Whether the responses are such as the family could give."""
     if not (fit.family.has_likelihood and fit.family.is_count):
         return fit.family.has_likelihood
@@ -24,7 +24,7 @@ def has_distribution(fit: HasWorkingFit) -> bool:
     return not fit.rows.fold(lambda b: np.count_nonzero(~is_whole(b.y * sizes(b))), 0)
 
 
-def case_sizes(fit: HasWorkingFit) -> Callable[[Block], Floats]:
+def case_sizes(fit: HasFamily) -> Callable[[Block], Floats]:
     """The weights that belong to one response: trials, exposure or precision, but no frequency."""
     are_frequencies = fit.is_frequency_table
     if fit.family.is_count and not fit.family.takes_trials and fit.design.is_weighted:
@@ -37,7 +37,7 @@ def case_sizes(fit: HasWorkingFit) -> Callable[[Block], Floats]:
     return sizes
 
 
-def _check_distribution(fit: HasWorkingFit, purpose: str) -> None:
+def _check_distribution(fit: HasFamily, purpose: str) -> None:
     if not fit.family.has_likelihood:
         raise FitError(
             f"{purpose} needs a distribution, and the {fit.family.name} family has none."
@@ -54,7 +54,7 @@ def randomised(
     return lambda block: tails(block).normal_scores(uniform[block.rows])
 
 
-def quantile_residuals(fit: HasWorkingFit, seed: Any) -> Callable[[Block], Floats]:
+def quantile_residuals(fit: HasFamily, seed: Any) -> Callable[[Block], Floats]:
     """Dunn and Smyth's (1996). Those of counts are drawn at random within their step."""
     _check_distribution(fit, "A quantile residual")
     sizes, dispersion = case_sizes(fit), fit.dispersion
@@ -63,7 +63,7 @@ def quantile_residuals(fit: HasWorkingFit, seed: Any) -> Callable[[Block], Float
         return sampling.tails(fit.family, block.y, fit.means(block)[0], sizes(block), dispersion)
 
     def standardised(block: Block) -> Floats:
-        return fit.working(block).pearson / np.sqrt(dispersion)
+        return (block.y - fit.means(block)[0]) * np.sqrt(sizes(block) / dispersion)
 
     if fit.family.is_count:
         return randomised(fit, tails, seed)
@@ -107,7 +107,7 @@ def in_form_of_response(fit: HasPredictor, values: Floats, trials: Floats) -> pd
 
 
 @np.errstate(all="ignore")
-def simulate(fit: HasWorkingFit, nsim: int = 1, seed: int | RRandom | None = None) -> pd.DataFrame:
+def simulate(fit: HasFamily, nsim: int = 1, seed: int | RRandom | None = None) -> pd.DataFrame:
     """New responses for the training rows, from the fitted model.
 
     Parameters
@@ -132,20 +132,26 @@ def simulate(fit: HasWorkingFit, nsim: int = 1, seed: int | RRandom | None = Non
     1  18.77  19.30
     """
     check_simulations(fit, nsim)
+    weights, (mu,) = simulated_sizes(fit), fit.rows.gather(fit.means)
+    values = drawn(fit, as_generator(seed), np.tile(mu, int(nsim)), np.tile(weights, int(nsim)))
+    return in_form_of_response(fit, values.reshape(int(nsim), -1), weights)
+
+
+def simulated_sizes(fit: HasFamily) -> Floats:
     _check_distribution(fit, "simulate")
-    sizes = case_sizes(fit)
-    if fit.is_frequency_table:
-        sizes = fit.case_weights()
-    mu, weights = fit.rows.gather(lambda block: [fit.means(block)[0], sizes(block)], 2)
+    (weights,) = fit.rows.gather(fit.case_weights() if fit.is_frequency_table else case_sizes(fit))
     if fit.family.takes_trials and not is_whole(weights).all():
         raise FitError("simulate needs whole numbers of trials, and these weights are not.")
-    counted = np.tile(weights > 0, int(nsim))
-    values, (means, each) = (
-        np.full(len(counted), np.nan),
-        np.tile([mu, weights], int(nsim))[:, counted],
+    return weights
+
+
+def drawn(fit: HasFamily, random: Any, mu: Floats, weights: Floats) -> Floats:
+    """NaN where there is no weight."""
+    values, counted = np.full(len(mu), np.nan), weights > 0
+    values[counted] = sampling.draws(
+        fit.family, random, mu[counted], weights[counted], fit.dispersion
     )
-    values[counted] = sampling.draws(fit.family, as_generator(seed), means, each, fit.dispersion)
-    return in_form_of_response(fit, values.reshape(int(nsim), -1), weights)
+    return values
 
 
 def simulate_classes(fit: Any, nsim: int = 1, seed: int | RRandom | None = None) -> pd.DataFrame:

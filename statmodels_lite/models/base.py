@@ -179,7 +179,7 @@ class Fit(Model, Printed, HasComponents):
 
     def _compute_figures(self) -> list[Any]:
         """All that a loaded model can show, though it needs the rows."""
-        return [repr(self), repr(self.summary()), self.overview()]
+        return [self.call, repr(self), repr(self.summary()), self.overview()]
 
     def summary(self) -> Any:
         """The fit itself, unless the model has more to say."""

@@ -25,6 +25,7 @@ from .analysis_of_variance import AovFit
 from .base import Fit, request_for
 from .linear import LinearFit
 from .methods import WithClasses, WithWorkingFit
+from .mixed.fit import MixedFit
 from .multivariate import MultivariateFit
 
 Arguments = ParamSpec("Arguments")
@@ -109,6 +110,11 @@ pairs = _generic(MarginalMeans.pairs, "the result of emmeans")
 contrast = _generic(MarginalMeans.contrast, "the result of emmeans")
 cld = _generic(MarginalMeans.cld, "the result of emmeans")
 regrid = _generic(MarginalMeans.regrid, "the result of emmeans")
+fixef = _generic(MixedFit.fixef)
+ranef = _generic(MixedFit.ranef)
+var_corr = _generic(MixedFit.var_corr)
+icc = _generic(MixedFit.icc)
+is_singular = _generic(MixedFit.is_singular)
 tukey_hsd = _generic(LinearFit.tukey_hsd)
 summary_lm = _generic(AovFit.summary_lm)
 summary_aov = _generic(MultivariateFit.summary_aov)
@@ -133,7 +139,8 @@ def Anova(
         raise ArgumentError("Anova has the types 2 and 3. For the terms in order, use anova.")
     if test and test_statistic:
         raise ArgumentError("Give test or test_statistic, not both.")
-    return anova(fit, type=type, test=test or test_statistic)
+    default = "Chisq" if isinstance(fit, MixedFit) else None
+    return anova(fit, type=type, test=test or test_statistic or default)
 
 
 def model_matrix(formula: str | Fit, data: Any = None, **shared: Unpack[Shared]) -> Any:

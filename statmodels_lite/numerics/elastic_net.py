@@ -111,7 +111,7 @@ def _stretches(
         gradients = linear - points @ damped
         leaving, entering = points * signs < 0, np.abs(gradients) > bounds[done:]
         changes = (leaving | entering).ravel()
-        count = changes.argmax() // len(gram) if changes.any() else len(points)
+        count = int(changes.argmax()) // len(gram) if changes.any() else len(points)
         if count:
             yield points[:count]
             point, done, misses = points[count - 1], done + count, 0

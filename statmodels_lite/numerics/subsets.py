@@ -103,9 +103,9 @@ def exhaustive(rows: Floats, most: int, report: Callable[[int], object]) -> list
         ]
         alive = np.flatnonzero((nodes.inverse[:, -1, -1:] + drops < records - slack).any(axis=1))
         for start in range(0, len(alive), step := 1 + _VALUES_AT_ONCE // count**2):
-            own = alive[start : start + step]
-            first = (costs[own] + 1e-3 * gains[own]).argmax(axis=1)
-            pending.append(_branches(_Nodes(*(part[own] for part in nodes)), first))
+            some = alive[start : start + step]
+            first = (costs[some] + 1e-3 * gains[some]).argmax(axis=1)
+            pending.append(_branches(_Nodes._make(part[some] for part in nodes), first))
     return best
 
 
@@ -148,4 +148,4 @@ def _branches(nodes: _Nodes, first: Ints) -> _Nodes:
         nodes.products[:, 1:, 1:],
         _without_first(nodes.inverse),
     )
-    return _Nodes(*map(np.concatenate, zip(with_it, without)))
+    return _Nodes._make(map(np.concatenate, zip(with_it, without)))

@@ -86,3 +86,18 @@ PATH_GAIN = 1e-14
 CONSTANT = 1e-13
 # A column adds nothing to a subset when less than this share of its squares is new.
 SUBSET_RANK = 1e-11
+
+# --- Random effects, whose deviations are measured in the error of a typical level's own estimate
+
+# Derivatives divide by a deviation, so none is below this. They keep 8 digits there.
+LEAST_DEVIATION = 1e-4
+# A deviation below this is zero. A search that ends on the boundary comes far closer.
+ZERO_DEVIATION = 5e-4
+# The search ends when the deviance can fall by this much, which leaves 6 digits of an error.
+COVARIANCE_GAIN = 1e-12
+# A curvature below minus this is a saddle, and not rounding.
+SADDLE = 1e-5
+# A gradient is differenced over this share of a standard error.
+HESSIAN_STEP = 1e-4
+# The conditional modes are found when the next step would gain this. The gradient needs 9 digits.
+MODE_GAIN = 1e-18

@@ -69,7 +69,7 @@ def plot_subsets(which: Mask, names: Sequence[str], values: Floats, scale: str, 
     ax, used = canvas.one_panel(ax), np.flatnonzero(which.any(axis=0) | (which.shape[1] <= 40))
     shades = np.linspace(1, 0.3, len(order))[:, None] * which[np.ix_(order, used)]
     ax.imshow(shades, cmap="Greys", vmin=0, vmax=1, aspect="auto")
-    ax.set_xticks(range(len(used)), [canvas.literal(names[j]) for j in used], rotation=90)
+    ax.set_xticks(range(len(used)), [canvas.literal(names[int(j)]) for j in used], rotation=90)
     ax.set_yticks(range(len(order)), [f"{value:.4g}" for value in values[order]])
     return canvas.label(ax, "", scale)
 

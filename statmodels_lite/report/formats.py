@@ -79,9 +79,9 @@ def matrix(frame: Any, digits: int = 7, missing: str = "NA") -> Grid:
     return Grid(list(map(str, frame.columns)), columns, list(map(str, frame.index)))
 
 
-def fixed_decimals(values: Floats, decimals: int) -> Any:
+def fixed_decimals(values: Floats, decimals: int, digits: int = 7) -> Any:
     """Rounded, in one format for all, with the shape that they have."""
-    texts = format_numbers(_rounded(values.ravel(), decimals))
+    texts = format_numbers(_rounded(values.ravel(), decimals), digits)
     return np.array(texts, dtype=object).reshape(values.shape)
 
 

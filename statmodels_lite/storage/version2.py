@@ -17,7 +17,7 @@ from ..engine.rows import Rows
 from ..formula.contrasts import Coding
 from ..formula.learning import Distinct, Least, Range, Ranked
 from ..formula.parser import parse
-from ..formula.syntax import deparse
+from ..formula.syntax import Chain, deparse
 from ..formula.terms import Terms
 from ..formula.values import Duration, Factor, Instant, Logical, Matrix, Value
 from ..frames.column_types import ColumnType
@@ -46,6 +46,7 @@ def describe(fit: Model) -> Document:
             "offsets": formula.offsets,
             "variables": {k: deparse(node, exact=True) for k, node in formula.variables.items()},
             "has_dot": formula.has_dot,
+            "bars": [deparse(bar, exact=True) for bar in formula.bars],
         },
         "inputs": {
             name: _describe_input(column) for name, column in recipe.types.items() if column
@@ -116,6 +117,7 @@ def _build_formula(formula: Document) -> Terms:
         tuple(formula["offsets"]),
         {label: parse(text) for label, text in formula["variables"].items()},
         formula["has_dot"],
+        tuple(bar for bar in map(parse, formula.get("bars", ())) if isinstance(bar, Chain)),
     )
 
 

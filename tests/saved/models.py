@@ -119,6 +119,8 @@ MODELS = {
     "responses": 'lm("cbind(y, log(x)) ~ g + half(z)", d, env=FUNCTIONS)',
     "glmnet": 'glmnet("size ~ x + g + day", d, "multinomial", alpha=0.5, nlambda=5)',
     "cv_glmnet": 'cv_glmnet("y ~ poly(x, 2) + g", d, weights="w", nlambda=9, foldid=d.k)',
+    "lmer": 'lmer("y ~ poly(x, 2) + g + (z | firm) + (1 | h:flag)", d, weights="w")',
+    "glmer": 'glmer("count ~ z + (1 | firm)", d, poisson, n_agq=5)',
     "regsubsets": 'regsubsets("y ~ x + z + g", d, force_in="z")',
     "prcomp": 'prcomp("~ x + log(k) + h", d, scale=True)',
     "pcr": 'pcr("y ~ x + z + g", d, scale=True, validation="CV", seed=1)',
@@ -140,7 +142,11 @@ def answers(fit):
         predictions = fit.tidy()["sumsq"]
     elif fit.call.startswith("glmnet"):
         predictions = fit.predict(new, fit.lambda_[-1])
-    elif hasattr(fit, "fits") or fit.call.startswith(("cv_", "reg", "pr", "pcr", "pls")):
+    elif (
+        hasattr(fit, "fits")
+        or fit.call.startswith(("cv_", "reg", "pr", "pcr", "pls"))
+        or "mer(" in fit.call
+    ):
         predictions = fit.predict(new)
     elif fit.call.startswith(("lm", "glm", "aov")):
         predictions = fit.predict(new, se_fit=True)

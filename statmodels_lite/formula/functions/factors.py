@@ -118,10 +118,16 @@ def relevel(memory: Memory, x: Value, ref: Value) -> Factor:
 
 
 def interaction(
-    memory: Memory, x: Value, *more: Value, drop: Any = False, sep: Any = None
+    memory: Memory,
+    x: Value,
+    *more: Value,
+    drop: Any = False,
+    sep: Any = None,
+    lex_order: Any = False,
 ) -> Factor:
     check_lengths(x, *more)
-    factors = [as_factor(memory, value) for value in (x, *more)]
+    direction = -1 if scalar(lex_order) else 1  # so that the first varies fastest, or the last
+    factors = [as_factor(memory, value) for value in (x, *more)][::direction]
     joint = "." if sep is None else texts(sep)[0]
     sizes = [len(part.levels) for part in factors]
     if math.prod(sizes) >= 2**63:
@@ -133,7 +139,7 @@ def interaction(
     def labels_of(wanted: Ints) -> list[str]:
         codes = np.unravel_index(wanted, sizes, order="F")
         parts = ([part.levels[i] for i in own.tolist()] for part, own in zip(factors, codes))
-        labels = [joint.join(combination) for combination in zip(*parts)]
+        labels = [joint.join(combination[::direction]) for combination in zip(*parts)]
         if len(set(labels)) < len(labels):
             raise DataError('different combinations get the same label. Add sep = "_".')
         return labels

@@ -235,14 +235,15 @@ class TunedPathFit(PathFit):
 
     @property
     def glmnet_fit(self) -> PathFit:
-        own = {field.name: getattr(self, field.name) for field in fields(PathFit)}
+        own: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(PathFit)}
         options = {
             k: v
             for k, v in self.options.items()
             if k not in ("nfolds", "foldid", "seed", "type_measure")
         }
         call = self.call.removeprefix("cv_")
-        return PathFit(**own | {"options": options, "figures": {"call": call}})
+        own |= {"options": options, "figures": {"call": call}}
+        return PathFit(**own)
 
     def _chosen(self, s: Any) -> Floats:
         if not isinstance(s, str | None):
@@ -303,7 +304,8 @@ class TunedPathFit(PathFit):
         ).iloc[places]
         table = table.apply(lambda own: formats.without_noise(own.to_numpy(float), 4))
         yield from (f"Call:  {self.call}", f"\nMeasure: {self._measure}\n")
-        yield from (formats.matrix(table.set_axis(list(self._places)), 4), *deleted_rows(self))
+        yield formats.matrix(table.set_axis(list(self._places)), 4)
+        yield from deleted_rows(self)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"held_out_losses": self._losses}
@@ -348,10 +350,10 @@ def _folds(rows: Rows, request: Request, options: dict[str, Any]) -> tuple[Rows,
 
 
 def cv_glmnet(
-    formula: Any,
+    formula: Any = None,
     data: Any = None,
-    *,
     family: Any = "gaussian",
+    *,
     alpha: float = 1,
     lambda_: Any = None,
     nlambda: int = 100,

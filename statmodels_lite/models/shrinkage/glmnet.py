@@ -38,7 +38,7 @@ from ..methods import WithClasses
 from ..multinomial import MultinomialFit, classes_in, shares_of
 from ..notes import deleted_rows
 from ..responses import check_outcome, with_response_for
-from .common import ManyFits, check_has_predictors, request_of
+from .common import ManyFits, check_has_predictors, is_of_pair, request_of, unquoted
 from .paths import Path, Settings, fit_path
 from .samples import Sample
 from .solvers import cumulants
@@ -63,7 +63,9 @@ def prepared(request: Request, family: str) -> tuple[Rows, int]:
     if family == "multinomial":
         rows = MultinomialFit._checked(prepare(request, classes=True, is_wide=True))
     else:
-        rows = with_response_for(_FAMILIES[family], prepare(request, is_wide=True))
+        # In the form of x and y, any two values are the classes, as in R.
+        classes = family == "binomial" and is_of_pair(request)
+        rows = with_response_for(_FAMILIES[family], prepare(request, classes, is_wide=True))
     check_has_predictors(rows)
     if family == "gaussian" and not rows.design.is_weighted:
         return rows, rows.size
@@ -76,7 +78,7 @@ def _sizes(argument: str, given: Any) -> Floats:
     values = np.atleast_1d(np.asarray(given))
     if (
         values.ndim > 1
-        or values.dtype.kind not in "iuf"
+        or values.dtype.kind not in ("biuf" if argument == "penalty_factor" else "iuf")
         or not (len(values) and (values >= 0).all())
     ):
         raise ArgumentError(f"{argument} must be one or more numbers that are not negative.")
@@ -101,13 +103,12 @@ def settings_of(rows: Rows, options: Mapping[str, Any]) -> Settings:
         )
     factors = np.ones(design.width - design.intercept)
     if given is not None:
-        names = [name.replace("`", "") for name in design.names[design.intercept :]]
+        names = [unquoted(name) for name in design.names[design.intercept :]]
         if isinstance(given, Mapping):  # A term stands for all its columns.
             spans = {
-                term.label.replace("`", ""): [n.replace("`", "") for n in term.names]
-                for term in design.terms
+                unquoted(term.label): [unquoted(n) for n in term.names] for term in design.terms
             }
-            plain = {str(key).replace("`", ""): value for key, value in given.items()}
+            plain = {unquoted(str(key)): value for key, value in given.items()}
             given = {name: v for key, v in plain.items() for name in spans.get(key, [key])}
         factors = _sizes("penalty_factor", aligned("penalty_factor", given, names, fill=1))
         if len(factors) != len(names):
@@ -330,7 +331,7 @@ class PathFit(ManyFits, WithClasses):
         points, columns = self._points(sizes, exact), None if is_one else _columns(sizes)
         if type == "nonzero":
             first = int(self.design.intercept)
-            names = [self._names[first:][own].tolist() for own in points[:, :, first:].any(axis=1)]
+            names = [self._names[first:][own[:, first:].any(axis=0)].tolist() for own in points]
             return names[0] if is_one else dict(zip(_columns(sizes), names))
         if type == "class":
             values = self.class_values
@@ -340,13 +341,14 @@ class PathFit(ManyFits, WithClasses):
 
             if is_one:
                 return self._per_row(newdata, codes, None, levels=values)
-            return self._per_row(newdata, codes, columns).replace(dict(enumerate(values)))
+            labels = self._per_row(newdata, codes, columns).replace(dict(enumerate(values)))
+            return labels.astype(pd.CategoricalDtype(values))
         if self._family == "multinomial":
             if not is_one:
                 raise ArgumentError(
                     "A multinomial prediction has a column for each class, so give one s."
                 )
-            columns = self.classes
+            columns = list(self.classes)
 
         def of_block(block: Block) -> Floats:
             eta = self._predictors(points, block)
@@ -499,7 +501,7 @@ def _columns(sizes: Sequence[float] | Floats) -> list[str]:
 
 
 def glmnet(
-    formula: Any,
+    formula: Any = None,
     data: Any = None,
     family: Any = "gaussian",
     *,

@@ -70,10 +70,9 @@ def fit_path(sample: Sample, settings: Settings, size: int, bar: Any) -> Path:
     scales, varies, factors = (
         np.tile(own, settings.equations) for own in (*_scales(sample, settings), settings.factors)
     )
-    usable, intercepts = (
-        varies & np.isfinite(factors),
-        np.arange(len(factors)) % design.width < design.intercept,
-    )
+    usable, zeros = varies & np.isfinite(factors), np.zeros(len(factors))
+    is_intercept = np.arange(len(factors)) % design.width < design.intercept
+    intercepts = Penalty(zeros, zeros, is_intercept).anchored(settings.equations).usable
     weights = np.where(usable, factors * scales, 0)
     point, null, gradient = solver.unpenalised(intercepts)
     if not null > 0 or (family == "gaussian" and null < tolerances.CONSTANT * point @ point):
@@ -84,7 +83,8 @@ def fit_path(sample: Sample, settings: Settings, size: int, bar: Any) -> Path:
         raise DataError("No column is penalised: each is constant, or has a penalty factor of 0.")
     # glmnet scales a normal response, which shows in the ridge part.
     ridge = (1 - alpha) * weights * scales / (np.sqrt(null) if family == "gaussian" else 1)
-    penalty, deviance = Penalty(alpha * weights, np.where(usable, ridge, 0), usable), null
+    penalty = Penalty(alpha * weights, np.where(usable, ridge, 0), usable)
+    penalty, deviance = penalty.anchored(settings.equations), null
     if (penalty.is_free != intercepts).any():
         point, deviance, gradient = solver.unpenalised(penalty.is_free)
     points, deviances, lambdas = [], [], settings.lambdas
@@ -96,6 +96,10 @@ def fit_path(sample: Sample, settings: Settings, size: int, bar: Any) -> Path:
         lambdas = (largest or 1) * ratio ** np.linspace(0, 1, settings.count)
         points, deviances = [point[None]], [np.array([deviance])]
     assert lambdas is not None
+    if alpha and not lambdas[-1] and np.count_nonzero(usable) > size * settings.equations:
+        raise DataError(
+            "With more columns than rows, a lambda of 0 has no one solution. Give a positive one."
+        )
     back = None
     if not alpha and sample.held and design.width > sample.rows.size:
         solver, penalty, back = rotated(solver, penalty)
@@ -115,9 +119,8 @@ def fit_path(sample: Sample, settings: Settings, size: int, bar: Any) -> Path:
     explained = np.clip(1 - np.concatenate(deviances) / null, 0, 1)
     count = int(np.append(_has_ended(family, explained)[:-1] & is_automatic, True).argmax()) + 1
     result = np.vstack(points)[:count].reshape(count, settings.equations, -1)
-    if (
-        family == "multinomial"
-    ):  # Where no penalty settles a shift of all classes, they add up to 0.
+    if family == "multinomial":
+        # Where no penalty settles a shift of all classes, they add up to 0.
         is_loose = (weights[: design.width] == 0) | (lambdas[:count, None] == 0)
         result -= result.mean(axis=1, keepdims=True) * is_loose[:, None]
         if design.intercept:

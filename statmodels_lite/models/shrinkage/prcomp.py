@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, Unpack
 import numpy as np
 import pandas as pd
 
+from ...design.frozen import Categories
 from ...design.request import Request, Shared
 from ...engine.blocks import Block
 from ...engine.by_fold import stand_ins_by_fold
@@ -38,12 +39,12 @@ class Standardised(NamedTuple):
     rows: Floats  # a stand-in for the columns, as they are analysed
     means: Floats  # of a block's columns
     scales: Floats  # by which those are divided, or infinity for a constant
-    count: float
+    size: float
 
 
 def standardised(stand_in: Floats, units: Floats, scale: bool) -> Standardised:
     """From a stand-in for a constant and some columns, whose `units` take them to the user's."""
-    constant, count = stand_in[:, 0], stand_in[:, 0] @ stand_in[:, 0]
+    constant, count = stand_in[:, 0], float(stand_in[:, 0] @ stand_in[:, 0])
     means = constant @ stand_in[:, 1:] / count
     centred = stand_in[:, 1:] - np.outer(constant, means)
     squares = column_squares(centred)
@@ -209,8 +210,18 @@ class PrincipalComponents(ManyFits):
         """
         return plot_scree(self.sdev[:10] ** 2, self._labels[:10], ax)
 
-    def biplot(self, choices: Sequence[str] = ("PC1", "PC2"), ax: Any = None) -> Any:
+    def biplot(
+        self, choices: Sequence[str | int] = (1, 2), scale: float = 1, ax: Any = None
+    ) -> Any:
         """Draw the rows on two components, with an arrow for each of the 20 heaviest columns.
+
+        Parameters
+        ----------
+        choices
+            The components, by name or by number.
+        scale
+            From 0 to 1: the power of the singular values by which the scores are divided and the
+            loadings multiplied. 0 draws both as they are.
 
         Examples
         --------
@@ -218,12 +229,14 @@ class PrincipalComponents(ManyFits):
         'PC1 (48.6%)'
         """
         self.rows.require_memory("A plot", "Plot the scores of a sample of the rows.")
-        rotation = self.rotation
-        if len(choices := list(choices)) != 2 or not set(choices) <= set(rotation):
+        check_number("scale", scale, 0, 1)
+        rotation, names = self.rotation, [k if isinstance(k, str) else f"PC{k}" for k in choices]
+        if len(names) != 2 or not set(names) <= set(rotation):
             raise ArgumentError(f"choices names two of {listing(rotation)}.")
-        shares = self.tidy()["percent"].set_axis(self._labels)
-        titles = [f"{name} ({shares[name]:.1%})" for name in choices]
-        return plot_biplot(self.x[choices].dropna(), rotation[choices], titles, ax)
+        chosen = self.tidy().set_axis(self._labels).loc[names]
+        titles = [f"{name} ({share:.1%})" for name, share in chosen["percent"].items()]
+        sizes = (chosen["std_dev"].to_numpy() * np.sqrt(self.count)) ** scale
+        return plot_biplot(self.x[names].dropna() / sizes, rotation[names] * sizes, titles, ax)
 
     def _components(self) -> components.Components:
         return super()._components() | components.attributes(
@@ -307,17 +320,12 @@ def prcomp(
     is_plain = not isinstance(formula, str)
     if is_plain and data is not None:
         raise ArgumentError("Give the data alone, or a formula and then the data.")
-    request = request_for(
-        "prcomp", *(("~ .", as_table(formula)) if is_plain else (formula, data)), shared
-    )
+    if is_plain:
+        formula, data = "~ .", as_table(formula)
+    request = request_for("prcomp", formula, data, shared)
     fit = PrincipalComponents.estimate(request, center=center, scale=scale, rank=rank)
-    if is_plain and (
-        labels := [
-            t.label
-            for t in fit.design.terms
-            if t.factors and not fit.design.variables[t.label].is_logical
-        ]
-    ):
+    variables = fit.design.variables.items() if is_plain else ()
+    if labels := [k for k, own in variables if isinstance(own, Categories) and not own.is_logical]:
         raise DataError(
             f'{listing(labels)} is not numbers. Leave it out, or for its dummies write prcomp("~ '
             '.", data).'

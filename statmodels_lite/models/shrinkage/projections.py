@@ -40,7 +40,12 @@ class Projection(NamedTuple):
 def _principal(x: Floats, y: Floats, count: int) -> Projection:
     values, axes = principal_axes(x)
     values, axes = values[:count], axes[:, :count]
-    squares = np.where(values > tolerances.RAW_ROUNDING * values[0], values**2, np.inf)
+    sizes = values
+    if not values[-1] > tolerances.RAW_ROUNDING * values[0]:  # It may be small by its units alone.
+        sizes = np.linalg.svd(x / np.fmax(np.abs(x).max(axis=0), 1e-300), compute_uv=False)[:count]
+    squares = np.where(
+        (sizes > tolerances.RAW_ROUNDING * sizes[0]) & (values > 0), values**2, np.inf
+    )
     return Projection(axes, axes, values**2, y @ x @ axes / squares)
 
 
@@ -53,6 +58,7 @@ def _partial(x: Floats, y: Floats, count: int) -> Projection:
     )
     for k in range(count):
         weights = y @ x
+        weights /= np.abs(weights).max() or 1  # Their squares could overflow.
         scores = x @ (weights := weights / (np.linalg.norm(weights) or 1))
         if not (own := scores @ scores) > floor:
             break
@@ -98,7 +104,7 @@ class ProjectionFit(ManyFits):
     ) -> tuple[Floats, Projection, Any]:
         """The points for 0, 1, ... components, in a block's columns and the centred response."""
         x = standardised(stand_in[:, :-1], rows.column_units[1:], scale)
-        mean = stand_in[:, 0] @ stand_in[:, -1] / x.count
+        mean = stand_in[:, 0] @ stand_in[:, -1] / x.size
         found = cls._project(x.rows, stand_in[:, -1] - mean * stand_in[:, 0], count)
         slopes = (
             np.cumsum(np.pad(found.directions * found.slopes, ((0, 0), (1, 0))), axis=1)
@@ -142,7 +148,7 @@ class ProjectionFit(ManyFits):
             )  # As in pls: one left out.
         slopes, points[0] = found.directions / x.scales[:, None], points[0] + centre
         explained = found.squares * column_squares(found.loadings) / (np.sum(x.rows**2) or np.nan)
-        own_fields = {
+        own_fields: dict[str, Any] = {
             "_points": points,
             "_score_points": np.vstack([-x.means @ slopes, slopes]),
             "_loadings": found.loadings,
@@ -345,7 +351,7 @@ class PlsFit(ProjectionFit):
 
 
 def pcr(
-    formula: Any,
+    formula: Any = None,
     data: Any = None,
     *,
     ncomp: int | None = None,
@@ -397,7 +403,7 @@ def pcr(
 
 
 def plsr(
-    formula: Any,
+    formula: Any = None,
     data: Any = None,
     *,
     ncomp: int | None = None,

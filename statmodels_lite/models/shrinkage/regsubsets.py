@@ -20,6 +20,7 @@ from ...errors import (
     check_flags,
     check_number,
     choose,
+    one_or_many,
     suggestion,
     warn,
 )
@@ -33,7 +34,7 @@ from ...report.document import Grid, Part, Printed
 from .. import components
 from ..notes import deleted_rows
 from ..responses import check_outcome, with_response_for
-from .common import ManyFits, check_has_predictors, request_of, response_centre
+from .common import ManyFits, check_has_predictors, request_of, response_centre, unquoted
 
 _MOST_SEARCHED, _MOST_WORK = 50, 2e10
 _CRITERIA = {"bic": "bic", "Cp": "cp", "adjr2": "adjr2", "r2": "rsq"}
@@ -46,8 +47,8 @@ def _positions(argument: str, given: Any, design: Design) -> list[int]:
         term.label: range(span.start, span.stop) for term, span in zip(design.terms, design.spans)
     }
     known |= {name: range(j, j + 1) for j, name in enumerate(design.names) if j >= first}
-    known |= {name.replace("`", ""): own for name, own in known.items()}
-    for wanted in [] if given is None else [given] if np.isscalar(given) else given:
+    known |= {unquoted(name): own for name, own in known.items()}
+    for wanted in [] if given is None else one_or_many(given):
         if not isinstance(wanted, str):
             check_number(
                 f"A position in {argument}", wanted, 0, design.width - first - 1, whole=True
@@ -75,9 +76,10 @@ def _searched(
         return subsets.exhaustive(rest, most, bar.update)
 
 
-def _check_search(columns: int, most: int) -> None:
+def _check_search(columns: int, most: int, rows: int) -> None:
+    """With as many columns as rows, every large subset fits exactly, so no branch is cut."""
     nodes = sum(math.comb(columns, size) for size in range(min(most, columns)))
-    if columns > _MOST_SEARCHED and nodes * columns**2 > _MOST_WORK:
+    if columns > min(_MOST_SEARCHED, rows - 2) and nodes * columns**2 > _MOST_WORK:
         raise DataError(
             f"An exhaustive search of {columns} columns, for up to {most}, may not finish. Use "
             'method="forward" or "backward", a smaller nvmax, or glmnet. really_big=True tries '
@@ -125,7 +127,7 @@ class SubsetsFit(ManyFits):
         )
         most = int(nvmax) - len(inside)
         if options["method"] == "exhaustive" and not options["really_big"]:
-            _check_search(len(free), most)
+            _check_search(len(free), most, count)
         factor = factorise(
             rows, lambda b: (b.root_weights, [b.y - centre - b.offset]), exacting=True
         )
@@ -208,8 +210,10 @@ class SubsetsFit(ManyFits):
         check_number("size", size, int(sizes[0]), int(sizes[-1]), whole=True)
         return int(size - sizes[0])
 
-    def coef(self, size: int | None = None) -> pd.Series:
+    def coef(self, size: Any = None) -> Any:
         """The coefficients of the best model of so many columns, by default that of least BIC.
+
+        Several sizes give a list.
 
         Examples
         --------
@@ -219,6 +223,8 @@ class SubsetsFit(ManyFits):
         lstat         -0.642
         dtype: float64
         """
+        if np.ndim(size):
+            return list(map(self.coef, size))
         place = self._place(size)
         return pd.Series(self.rows.coefficients(self._points[place]), self._names)[
             self._which[place]
@@ -322,7 +328,7 @@ class SubsetsSummary(Printed, components.HasComponents):
 
 
 def regsubsets(
-    formula: Any,
+    formula: Any = None,
     data: Any = None,
     *,
     nvmax: int | None = 8,

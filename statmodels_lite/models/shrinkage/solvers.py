@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -29,6 +29,11 @@ class Penalty(NamedTuple):
     @property
     def is_free(self) -> Mask:
         return self.usable & (self.l1 == 0) & (self.l2 == 0)
+
+    def anchored(self, equations: int) -> "Penalty":
+        """Nothing settles a shift of all classes in a free column, so the last class stays at 0."""
+        is_last = np.arange(len(self.l1)) >= len(self.l1) - len(self.l1) // equations
+        return self._replace(usable=self.usable & ~(self.is_free & is_last & (equations > 1)))
 
     def at(self, point: Floats) -> float:
         return float(self.l1 @ np.abs(point) + self.l2 @ point**2 / 2)
@@ -65,7 +70,7 @@ class Normal:
 
     @lazy
     def _rows(self) -> tuple[Floats, Floats, Floats]:
-        (piece,) = self.sample.held or ()
+        (piece,) = self.sample.held or []
         return piece.x, piece.y[0] - piece.offset, piece.weights / piece.weights.sum()
 
     @lazy
@@ -75,7 +80,7 @@ class Normal:
             products = self.sample.products
             return products[-1, : self.sample.rows.design.width], products[-1, -1]
         x, y, weights = self._rows
-        return x @ (weights * y), weights @ y**2
+        return x @ (weights * y), float(weights @ y**2)
 
     @property
     def size(self) -> int:
@@ -170,7 +175,7 @@ class Exponential:
     def _at(self, point: Floats) -> tuple[float, Floats]:
         family, weight = self.sample.family, self.sample.moments.weight
 
-        def sums(piece: Piece) -> tuple[float, Floats]:
+        def sums(piece: Piece) -> tuple[Any, Floats]:
             logs, mu = cumulants(family, eta := piece.predictors(point))
             if not (counts := piece.weights > 0).all():  # A row that is left out may overflow.
                 logs, mu = np.where(counts, logs, 0), np.where(counts, mu, 0)
@@ -243,14 +248,13 @@ class Exponential:
                 elastic_net.minimise(hessian, state.gradient[own] + hessian @ start, l1, l2, start)
                 - start
             )
-            gain = step[own] @ hessian @ step[own] + l2 @ step[own] ** 2
+            gain = float(step[own] @ hessian @ step[own] + l2 @ step[own] ** 2)
             if (
                 gain <= tolerances.PATH_GAIN * scale
                 and not penalty.violated(chosen, state.gradient, size).any()
             ):
-                return _State(
-                    state.point + step, state.deviance - 2 * state.gradient @ step, state.gradient
-                ), local
+                deviance = state.deviance - 2 * float(state.gradient @ step)
+                return _State(state.point + step, deviance, state.gradient), local
             state = self._descended(penalty, size, state, step, scale)
             local, last_gain = local if gain < 1e-3 * min(last_gain, 0.01 * scale) else None, gain
         raise FitError(
@@ -263,7 +267,8 @@ class Exponential:
     ) -> "_State":
         rounding = tolerances.DEVIANCE_ROUNDING * (scale + abs(self._saturated[0]))
         for share in 0.5 ** np.arange(50):
-            trial = _State(point := state.point + share * step, *self._at(point))
+            point = state.point + share * step
+            trial = _State(point, *self._at(point))
             if trial.height(penalty, size) <= state.height(penalty, size) + rounding:
                 return trial
         return state
@@ -288,7 +293,7 @@ Solver = Normal | Exponential
 
 def rotated(solver: Solver, penalty: Penalty) -> tuple[Solver, Penalty, Floats]:
     """A wide ridge lies in the span of the rows. This is its problem there, and the way back."""
-    (piece,) = solver.sample.held or ()
+    (piece,) = solver.sample.held or []
     width, equations = len(piece.x), len(piece.y)
     free, l2 = np.flatnonzero(penalty.is_free[:width]), penalty.l2[:width]
     scales = np.where(penalty.usable[:width] & (l2 > 0), 1 / np.sqrt(np.where(l2 > 0, l2, 1)), 0)
@@ -300,6 +305,6 @@ def rotated(solver: Solver, penalty: Penalty) -> tuple[Solver, Penalty, Floats]:
         [np.arange(width) == free[:, None], (vectors / np.sqrt(values)).T @ scaled.T * scales]
     )
     x = np.vstack([piece.x[free], (vectors * np.sqrt(values)).T])
-    l2 = np.tile(np.arange(len(x)) >= len(free), equations) * 1.0
+    l2 = np.tile(np.arange(len(x)) >= len(free), equations).astype(float)
     sample = replace(solver.sample, held=[piece._replace(x=x)])
-    return replace(solver, sample=sample), Penalty(0 * l2, l2, l2 >= 0), back
+    return replace(solver, sample=sample), Penalty(0 * l2, l2, l2 >= 0).anchored(equations), back
