@@ -29,7 +29,7 @@ RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
 ENVIRONMENT = {
     k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 }
-OURS = "statmodels_lite"
+OURS, PATIENCE = "statmodels_lite", 90
 
 
 def write_frame(name, folder):
@@ -70,7 +70,13 @@ def time_apart(work, peer, folder):
             entry.setup or "0",
             entry.timed,
         ]
-    done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT)
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=ENVIRONMENT, timeout=PATIENCE
+        )
+    except subprocess.TimeoutExpired:
+        print(f"{work.name}: {peer} took over {PATIENCE} s for two runs.", file=sys.stderr)
+        return None
     if done.returncode:
         print(f"{work.name}: {peer} failed: {done.stderr[-400:]}", file=sys.stderr)
         return None

@@ -39,14 +39,13 @@ IN_R = """suppressMessages(library(lme4)); folder <- commandArgs(TRUE)
 cases <- read.csv(file.path(folder, "cases.csv"))
 for (i in seq_len(nrow(cases))) cat(sprintf("%.10f", with(cases[i, ], tryCatch({
   d <- read.csv(file.path(folder, i - 1)); f <- as.formula(formula)
-  -2 * c(logLik(suppressMessages(suppressWarnings(if (family == "gaussian") lmer(f, d, REML = reml == 1)
+    """Unbalanced, at times with few groups, no variance, a correlation of 1 or rare events."""
     else glmer(f, d, family, control = glmerControl(tolPwrss = 1e-12))))))
 }, error = function(e) NaN))), "\\n")"""
 
 
 def design(seed):
-    """Unbalanced, and by turns with few groups, no variance, perfect correlations or rare
-    events."""
+    """Unbalanced, and at times with few groups, no variance, a correlation of 1 or rare events."""
     rng = np.random.default_rng(seed)
     levels = rng.choice([3, 5, 8, 20, 60])
     size = levels * rng.choice([6, 12, 30]) + 20

@@ -38,6 +38,13 @@ def with_other_responses(frame):
     )
 
 
+def grouped(rows, levels, spread=1):
+    """The level of y, and its slope in x1, vary with f1."""
+    frame = simulated(rows, 3, levels)
+    slopes, own = np.random.default_rng(3).normal(size=(2, levels[0]))[:, frame.f1.cat.codes]
+    return frame.assign(y=frame.y + spread * (own + 0.6 * slopes * frame.x1))
+
+
 def predictors(frame):
     return [name for name in frame if name[0] in "xf"]
 
@@ -58,6 +65,12 @@ FRAMES = {
     "50k x 40": lambda: simulated(50_000, 40),
     "250 x 4,000": lambda: simulated(250, 4_000),
     "1,000 x 32": lambda: simulated(1_000, 32),
+    "240 rows": lambda: grouped(240, [24]),
+    "singular": lambda: grouped(240, [24], 0),
+    "400 rows": lambda: grouped(400, [20]),
+    "8,000 groups": lambda: grouped(300_000, [8_000]),
+    "crossed": lambda: grouped(80_000, [3_000, 900]),
+    "1,500 groups": lambda: grouped(40_000, [1_500]),
     "100 rows": lambda: simulated(100, 2, [2, 4]),
     "1M rows": lambda: simulated(1_000_000, 2, [2, 4]),
     "factors": lambda: simulated(1_000_000, 10, [5, 12, 50]),

@@ -112,6 +112,7 @@ def pymmeans(formula, factors):
         import statsmodels.formula.api as smf
 
         fit = smf.ols(formula, d).fit()
+        fit.model.data.design_info = fit.model.data.model_spec  # its name before statsmodels 0.15
         return lambda: pm.pairs(pm.emmeans(fit, factors)).frame["SE"][:3]
 
     return entry
@@ -122,7 +123,7 @@ def marginaleffects(formula):
         import marginaleffects as me
         import statsmodels.formula.api as smf
 
-        fit = smf.logit(formula, d).fit(disp=0)
+        fit = smf.logit(formula, d.astype({"b": int})).fit(disp=0)
         return lambda: me.avg_slopes(fit).sort("term", "contrast")["std_error"]
 
     return entry
@@ -166,6 +167,50 @@ def adelie(response, family):
                     9
                 ]
             ]
+
+        return run
+
+    return entry
+
+
+def mixedlm(formula, is_binomial):
+    def entry(d):
+        import mixedlm as ml
+
+        def run():
+            fit = (
+                ml.glmer(formula, d, ml.families.Binomial()) if is_binomial else ml.lmer(formula, d)
+            )
+            return fit.beta[1], np.sqrt(fit.vcov()[1, 1])
+
+        return run
+
+    return entry
+
+
+def mixedlm_rs(fixed, random):
+    def entry(d):
+        from mixedlm_rs import mixedlm as model
+
+        def run():
+            fit = model(fixed, d, groups=d.f1, re_formula=random).fit()
+            return fit.params[1], fit.bse[1]
+
+        return run
+
+    return entry
+
+
+def lme_python(formula, is_binomial):
+    def entry(d):
+        import lme_python as lme
+        import polars as pl
+
+        frame = pl.from_pandas(d.astype(dict.fromkeys(d.select_dtypes("category"), str)))
+
+        def run():
+            fit = lme.glmer(formula, frame, "binomial") if is_binomial else lme.lmer(formula, frame)
+            return [fit.coefficients[1]]
 
         return run
 

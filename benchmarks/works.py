@@ -386,6 +386,29 @@ def shrinkage():
     )
 
 
+def mixed():
+    """From the frame to an estimate and its error."""
+    for title, frame, formula in [
+        ("lmer, 240 rows, slopes", "240 rows", f"y ~ {plus(3)} + (x1 | f1)"),
+        ("lmer, 240 rows, slopes, singular", "singular", f"y ~ {plus(3)} + (x1 | f1)"),
+        ("lmer, 300k rows, slopes in 8,000 groups", "8,000 groups", f"y ~ {plus(3)} + (x1 | f1)"),
+        ("lmer, 80k rows, 3,000 × 900 crossed", "crossed", f"y ~ {plus(3)} + (1 | f1) + (1 | f2)"),
+        ("glmer, 400 rows", "400 rows", f"b ~ {plus(3)} + (1 | f1)"),
+        ("glmer, 40k rows, 1,500 groups", "1,500 groups", f"b ~ {plus(3)} + (1 | f1)"),
+    ]:
+        fitter, is_binomial = title.partition(",")[0], formula[0] == "b"
+        rest = ", d" + ", binomial" * is_binomial
+        others = {
+            "lme4": Code(f"coef(summary(lme4::{fitter}({formula}{rest})))['x1', 1:2]"),
+            "mixedlm": peers.mixedlm(formula, is_binomial),
+            "lme-python": peers.lme_python(formula, is_binomial),
+        }
+        if "slopes" in title:
+            others["mixedlm-rs"] = peers.mixedlm_rs(f"y ~ {plus(3)}", "~ x1")
+        own = f"(m := {fitter}({formula!r}{rest})).fixef().x1, m.vcov().x1.x1 ** 0.5"
+        yield Work(title, frame, Code(f"({own})"), others)
+
+
 def cold_start():
     def program(imports, fit):
         path = "statmodels_lite/datasets/Default.csv.gz"
@@ -414,5 +437,6 @@ WORKS = [
     *classical(),
     *effects(),
     *shrinkage(),
+    *mixed(),
     *cold_start(),
 ]

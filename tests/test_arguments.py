@@ -110,7 +110,7 @@ OPTIONS = {
     sl.negative_binomial: ([2], {"link": "sqrt"}),
     sl.contrasts: ([D.g], {"contrast": "contr.sum"}),
     sl.boot: ([D, lambda d, i: d.x.iloc[i].mean(), 5], {"seed": 2}),
-    sl.compare: ([{"a": LM}], {"newdata": D[:30], "k": 3, "seed": 2}),
+    sl.compare: ([{"a": LM}], {"newdata": D[:30], "k": 3, "seed": 2, "groups": "firm"}),
     CROSSED.emmeans: (["~ g"], ON_GRID | {"type": "response", "offset": 1}),
     glm("ok ~ (g + h) * poly(x, 2)", D).emtrends: (["~ g", "x"], ON_GRID),
     LOGIT.avg_predictions: ([], ON_ROWS),

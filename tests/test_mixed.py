@@ -189,7 +189,7 @@ def test_whole_groups_are_held_out(fitter):
 
 def test_the_plots_show_each_row_and_each_group():
     fit = FITTERS["slopes"](D)
-    close(fit.plot().collections[0].get_offsets()[:, 0], fit.fitted())
+    close(fit.plot().lines[1].get_xdata(), fit.fitted())
     assert len(fit.ranef().plot().axes) == 2
     plt.close("all")
 
@@ -208,7 +208,7 @@ MANY = pd.DataFrame(
     [
         (lambda: lm("y ~ x + (1 | firm)", D), "lmer and glmer"),
         (lambda: lmer("y ~ x", D), "random"),
-        (lambda: lmer("y ~ x + (1 | one)", D.assign(one=1)), "one level"),
+        (lambda: lmer("y ~ x + (1 | one)", D.assign(one=1)), "only the level"),
         (lambda: lmer("y ~ x + (1 | id)", D.assign(id=range(90))), "told from the residuals"),
         (lambda: lmer("y ~ g + (1 | g)", D), "fixed or as random"),
         (lambda: lmer("y ~ (1 | a) + (1 | b)", MANY), "limit"),
