@@ -7,6 +7,7 @@ nav:
   - comparing-groups.md
   - effects.md
   - shrinkage.md
+  - mixed.md
   - models.md
   - from-r.md
   - formulas.md

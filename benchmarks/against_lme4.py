@@ -39,7 +39,8 @@ IN_R = """suppressMessages(library(lme4)); folder <- commandArgs(TRUE)
 cases <- read.csv(file.path(folder, "cases.csv"))
 for (i in seq_len(nrow(cases))) cat(sprintf("%.10f", with(cases[i, ], tryCatch({
   d <- read.csv(file.path(folder, i - 1)); f <- as.formula(formula)
-    """Unbalanced, at times with few groups, no variance, a correlation of 1 or rare events."""
+  -2 * c(logLik(suppressMessages(suppressWarnings(
+    if (family == "gaussian") lmer(f, d, REML = reml == 1)
     else glmer(f, d, family, control = glmerControl(tolPwrss = 1e-12))))))
 }, error = function(e) NaN))), "\\n")"""
 

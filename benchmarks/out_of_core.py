@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -14,9 +15,10 @@ import numpy as np
 import psutil
 from distributed import Client, LocalCluster
 
-from statmodels_lite import glm, lm
+from statmodels_lite import glm, lm, lmer
 
 from .frames import simulated
+from .timing import measure
 from .works import plus
 
 FILES, ROWS_A_FILE = 100, 250_000
@@ -24,6 +26,7 @@ FITS = {
     "lm": lambda data: lm(f"y ~ {plus(20)}", data),
     "logistic": lambda data: glm(f"b ~ {plus(20)}", data, "binomial"),
 }
+LMER = partial(lmer, f"y ~ {plus(5)} + (x1 | g)")
 
 
 def write(folder):
@@ -51,6 +54,19 @@ def watched(fit, files, cluster):
         done.set()
 
 
+def many_groups(folder, cluster):
+    """10 million rows in 100,000 groups, each of which is spread over all the files."""
+    effects = np.random.default_rng(0).normal(size=(2, 100_000))
+    for number in range(40):
+        frame = simulated(ROWS_A_FILE, 5, seed=number)
+        frame["g"] = np.random.default_rng([1, number]).integers(100_000, size=ROWS_A_FILE)
+        frame["y"] += effects[0, frame.g] + effects[1, frame.g] * frame.x1 / 2
+        frame.to_parquet(folder / f"grouped{number:02}.parquet")
+    files = sorted(folder.glob("grouped*"))
+    (_, seconds, peak), _, own = measure(lambda: watched(LMER, files, cluster), 0)
+    print(f"lmer: {seconds:.1f} s, {peak:.0f} MB in a worker, and {own:.0f} MB more in the client.")
+
+
 def main():
     options = {"threads_per_worker": 1, "memory_limit": "1GB", "dashboard_address": None}
     with (
@@ -73,6 +89,7 @@ def main():
                 print(
                     f"| {name} | {rows:g} | {size:.1f} | {seconds:.1f} | {peak:.0f} |", flush=True
                 )
+        many_groups(Path(folder), cluster)
         victim = psutil.Process(cluster.workers[0].pid)
         threading.Timer(seconds / 2, victim.kill).start()
         again, seconds, _ = watched(fit, files, cluster)

@@ -8,7 +8,7 @@ import matplotlib
 matplotlib.use("Agg")
 DOCS = Path(__file__).parent
 
-for page in ("classification", "diagnostics", "models", "comparing-groups", "effects", "shrinkage"):
+for page in (path.stem for path in DOCS.glob("*.md") if "picture = " in path.read_text("utf-8")):
     names, count = {}, 0
     for example in doctest.DocTestParser().get_examples((DOCS / f"{page}.md").read_text("utf-8")):
         exec(example.source, names)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,12 @@ from ...engine.inputs import Tangent
 from ...engine.new_rows import new_rows
 from ...engine.parameters import Parameters
 from ...engine.rows import Rows
-from ...errors import ArgumentError, DataError, FitError, check_flags, choose, listing, one_or_many
+from ...errors import ArgumentError, DataError, check_flags, choose, listing, one_or_many
 from ...formula.bars import random_terms
 from ...formula.terms import expand
 from ...inference import extractors, nested, simulation
 from ...inference.capabilities import Conventions, Estimates, HasFamily, HasLikelihood
-from ...numerics import covariance_search, tolerances
-from ...numerics.arrays import Floats, row_norms
+from ...numerics.arrays import Floats
 from ...numerics.covariance_search import Minimum
 from ...numerics.families import Family, gaussian
 from ...numerics.lazy import lazy
@@ -34,113 +33,7 @@ from .. import components
 from ..methods import WithPredictor
 from . import intervals, printing, tables
 from .random_effects import ByGroup, Effects, RandomEffects, VarCorr, boundaries
-from .scaling import Scaling
-
-_FEW_LEVELS, _OTHER_STARTS = 12, (0.1, 5.0)
-
-
-class Solution(NamedTuple):
-    factor: Factorisation  # of the fixed columns alone
-    point: Floats
-    root: Floats  # of its covariance, over the dispersion
-    dispersion: float
-    effects: list[Effects]
-    deviance: float  # minus twice the log-likelihood, or the REML criterion
-    iterations: int
-    converged: bool
-
-
-def searched(deviance: Any, first_start: float) -> Minimum:
-    """With few levels the deviance can have several minima, so it is then tried from elsewhere."""
-    best = covariance_search.minimise(deviance, deviance.start(first_start))
-    sizes = deviance.scaling.sizes
-    is_singular = best is not None and best.point.deviations.min() < tolerances.ZERO_DEVIATION
-    is_small = deviance.islands.size < 200 and sizes.starts[-1] < 5_000
-    if (
-        best is None
-        or not best.converged
-        or (is_small and (is_singular or min(sizes.levels) < _FEW_LEVELS))
-    ):
-        for share in _OTHER_STARTS:
-            other = covariance_search.minimise(
-                deviance, deviance.start(share * first_start), rescales=False
-            )
-            if other and (
-                best is None
-                or other.local.value < best.local.value - 1e-7
-                or (
-                    other.converged > best.converged and other.local.value < best.local.value + 1e-7
-                )
-            ):
-                best = other
-    if best is None:
-        raise FitError(
-            "The likelihood cannot be computed: the groups and the columns fit the response "
-            "exactly."
-        )
-    _check_identified(deviance.scaling, best)
-    return best
-
-
-def _check_identified(scaling: Scaling, best: Minimum) -> None:
-    """Refuse a term whose columns are all among the fixed ones."""
-    own = best.local.details
-    resolved, spent = scaling.resolved(own.precision), own.shrunk @ own.root
-    left = resolved - scaling.summed(spent, spent)
-    for t, span in zip(scaling.groups.order, scaling.groups.shape.spans):
-        if left[span, span].trace() < tolerances.BOUNDARY * resolved[span, span].trace():
-            raise DataError(
-                "The fixed effects already tell the levels of "
-                f"{scaling.groups.terms[t].written.group} "
-                "apart, so its variance cannot be estimated. Use it as fixed or as random, not "
-                "as both."
-            )
-
-
-def solution_of(
-    best: Minimum,
-    scaling: Scaling,
-    factor: Factorisation,
-    origin: Floats,
-    root: Floats,
-    weight: float,
-) -> Solution:
-    """`origin` is the point from which the whitened fixed effects count, and `weight` is of all
-    rows."""
-    point, own, groups = best.point, best.local.details, scaling.groups
-    raised = np.hypot(point.deviations, tolerances.LEAST_DEVIATION)
-    deviations = np.where(point.deviations < tolerances.ZERO_DEVIATION, 0, raised)
-    lowered = (point.axes * (deviations**2 - raised**2) @ point.axes.T)[point.shape.entries]
-    value = best.local.value + best.local.gradient[: len(lowered)] @ lowered
-    roots, sigma = scaling.in_users_columns(point.axes * deviations), np.sqrt(own.dispersion)
-    sizes, effects = scaling.in_users_columns(np.eye(len(deviations))), {}
-    spans = dict(zip(groups.order, groups.shape.spans))
-    for terms, span, modes, covariances in zip(
-        groups.factors,
-        scaling.spans,
-        scaling.sizes.split(own.effects[:, 0]),
-        own.precision.covariances,
-    ):
-        for t in terms:
-            inside = slice(spans[t].start - span.start, spans[t].stop - span.start)
-            is_zero = row_norms(roots[t]) < tolerances.LEAST_DEVIATION**2 * row_norms(sizes[t])
-            found = np.where(is_zero[:, None], 0, roots[t])
-            turned = found @ point.axes[spans[t], spans[t]].T
-            share = own.dispersion * np.sum(deviations[spans[t]] ** 2) * len(modes) / weight
-            conditional = own.dispersion * turned @ covariances[:, inside, inside] @ turned.T
-            effects[t] = Effects(sigma * found, modes[:, inside] @ turned.T, conditional, share)
-    inverse = factor.triangle.inverse
-    ordered = [effects[t] for t in range(len(effects))]
-    return Solution(
-        factor,
-        origin + inverse @ own.fixed,
-        inverse @ root,
-        own.dispersion,
-        ordered,
-        float(value),
-        best.iterations,
-        best.converged,
-    )
+from .solution import Solution
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -229,6 +122,9 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
         Examples
         --------
         >>> fixef(lmer("mpg ~ weight + (1 | year)", datasets.load("Auto"))).round(4)
+        (Intercept)    42.6276
+        weight         -0.0064
+        dtype: float64
         """
         return extractors.coef(self).dropna()
 
@@ -251,6 +147,10 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
         Examples
         --------
         >>> ranef(lmer("mpg ~ weight + (1 | origin)", datasets.load("Auto")))["origin"].round(3)
+           (Intercept)
+        1       -0.930
+        2       -0.090
+        3        1.019
         """
         tables, variances = {}, {}
         for group, table, effects in self._by_group():
@@ -281,6 +181,9 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
         Examples
         --------
         >>> var_corr(lmer("mpg ~ weight + (1 | year)", datasets.load("Auto")))
+         Groups   Name        Std.Dev.
+         year     (Intercept) 3.3177
+         Residual             3.1553
         """
         return VarCorr.of(
             self.groups.terms,
@@ -312,6 +215,7 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
         Examples
         --------
         >>> round(icc(lmer("mpg ~ weight + (1 | year)", datasets.load("Auto"))), 3)
+        0.525
         """
         check_flags(by_group=by_group)
         shares = pd.Series(
@@ -413,6 +317,7 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
         >>> fit = lmer("mpg ~ weight + (1 | year)", datasets.load("Auto"))
         >>> new = {"weight": 3000, "year": [70, 82, 83]}
         >>> fit.predict(new, allow_new_levels=True).round(2).tolist()
+        [20.18, 28.23, 23.43]
         """
         check_flags(allow_new_levels=allow_new_levels)
         is_mapped, chosen = (

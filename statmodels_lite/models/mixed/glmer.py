@@ -19,8 +19,9 @@ from ..base import request_for
 from ..irls import Control, irls
 from ..methods import WithClasses
 from ..responses import check_outcome, with_response_for
-from .fit import MixedFit, searched, solution_of
+from .fit import MixedFit
 from .laplace import LaplaceDeviance
+from .solution import searched, solution_of
 
 _START = 0.7
 # The variance of the latent error under each link.
@@ -153,6 +154,9 @@ def glmer(
     --------
     >>> fit = glmer("I(mpg > 25) ~ I(weight/1000) + (1 | year)", datasets.load("Auto"), binomial)
     >>> fit.summary().coefficients.round(3)
+                    Estimate  Std. Error  z value  Pr(>|z|)
+    (Intercept)       14.702       2.043    7.196       0.0
+    I(weight/1000)    -5.755       0.769   -7.487       0.0
     """
     request = request_for("glmer", formula, data, shared, weights=weights, offset=offset)
     return GeneralizedMixedFit.estimate(request, family=family, n_agq=n_agq).with_warnings()

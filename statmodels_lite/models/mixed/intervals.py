@@ -68,6 +68,11 @@ def confint(
     Examples
     --------
     >>> confint(lmer("mpg ~ weight + (1 | year)", datasets.load("Auto"))).round(4)
+                   2.5 %   97.5 %
+    .sig01        2.2202   4.9984
+    .sigma        2.9394   3.3896
+    (Intercept)  40.4112  44.8100
+    weight       -0.0068  -0.0060
     """
     if isinstance(parm, float) and 0 < parm < 1 and level is None:
         parm, level = None, parm

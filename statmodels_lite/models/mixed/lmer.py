@@ -15,8 +15,9 @@ from ...numerics.arrays import Floats, row_norms
 from ...numerics.families import gaussian
 from ..base import request_for
 from ..responses import check_outcome, with_response_for
-from .fit import MixedFit, searched, solution_of
+from .fit import MixedFit
 from .normal import NormalDeviance
+from .solution import searched, solution_of
 
 _START = 2.0
 
@@ -129,6 +130,17 @@ def lmer(
     Examples
     --------
     >>> lmer("mpg ~ weight + (1 | year)", datasets.load("Auto"))
+    Linear mixed model fit by REML ['lmerModLmerTest']
+    Formula: mpg ~ weight + (1 | year)
+    REML criterion at convergence: 2070.675
+    Random effects:
+     Groups   Name        Std.Dev.
+     year     (Intercept) 3.318
+     Residual             3.155
+    Number of obs: 392, groups:  year, 13
+    Fixed Effects:
+    (Intercept)       weight
+      42.627562    -0.006399
     """
     request = request_for("lmer", formula, data, shared, weights=weights, offset=offset)
     return LinearMixedFit.estimate(request, reml=reml).with_warnings()

@@ -229,6 +229,12 @@ def anova(
     Examples
     --------
     >>> anova(lmer("mpg ~ weight + factor(origin) + (1 | year)", datasets.load("Auto")))
+    Type III Analysis of Variance Table with Satterthwaite's method
+                   Sum Sq Mean Sq NumDF  DenDF F value    Pr(>F)
+    weight         5210.5  5210.5     1 378.41 550.936 < 2.2e-16 ***
+    factor(origin)  206.1   103.0     2 376.99  10.894 2.514e-05 ***
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     check_flags(refit=refit)
     test, is_linear = chosen_test(test, None), fit.family == gaussian
