@@ -98,7 +98,11 @@ def report(work, folder, alone):
         if np.allclose(r[0], answer[: len(r[0])], rtol=5e-3, atol=0)
     }
     for name in results.keys() - agreed.keys():
-        print(f"{work.name}: {name} gives {results[name][0]}, not {answer}", file=sys.stderr)
+        print(
+            f"{work.name}: {name} gives {results[name][0]}, not {answer}, in "
+            f"{results[name][1]:.3g} ms",
+            file=sys.stderr,
+        )
     cells = [work.name, figure(ours), f"{peak:.0f}"]
     if agreed:
         (fastest, (_, theirs, their_peak)), *rest = sorted(

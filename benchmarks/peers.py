@@ -181,7 +181,7 @@ def mixedlm(formula, is_binomial):
             fit = (
                 ml.glmer(formula, d, ml.families.Binomial()) if is_binomial else ml.lmer(formula, d)
             )
-            return fit.beta[1], np.sqrt(fit.vcov()[1, 1])
+            return [fit.beta[1], np.sqrt(fit.vcov()[1, 1])][: 2 - is_binomial]
 
         return run
 

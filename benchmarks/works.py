@@ -399,7 +399,7 @@ def mixed():
         fitter, is_binomial = title.partition(",")[0], formula[0] == "b"
         rest = ", d" + ", binomial" * is_binomial
         others = {
-            "lme4": Code(f"coef(summary(lme4::{fitter}({formula}{rest})))['x1', 1:2]"),
+            "lme4": Code(f"coef(summary(lme4::{fitter}({formula}{rest})))['x1', 1]"),
             "mixedlm": peers.mixedlm(formula, is_binomial),
             "lme-python": peers.lme_python(formula, is_binomial),
         }

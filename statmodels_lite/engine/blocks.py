@@ -215,6 +215,11 @@ class Block:
             ]
         return np.array(sums)
 
+    def sparse_rows(self, factors: Floats) -> Any:
+        """Rows × (dense columns, then cells), each times its factor. `expansion` gives columns."""
+        dense = sparse.csr_array((self._dense_and_spare[:-1] * factors).T)
+        return sparse.hstack([dense, self._cells(factors).T], format="csr")
+
     def _cells(self, root_weights: Floats | None) -> Any:
         """The cell_groups as one sparse matrix of cells × rows."""
         count = len(self._cell_groups)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..errors import DataError, listing
 from ..numerics import tolerances, triangular
@@ -93,6 +94,32 @@ class Factorisation:
         if self.is_delicate:
             return products.dense
         return self.triangle.inverse.T @ self.layout.assemble(products) @ self.triangle.inverse
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(self.layout.coded_terms) and not self.is_delicate
+
+    def lean_rows(self, block: Block, factors: Floats) -> Any:
+        """A row for each of the block's, times its factor, in few values: sparse where factors
+        have many levels, and otherwise whitened."""
+        return block.sparse_rows(factors) if self.is_sparse else (self.whiten(block) * factors).T
+
+    def all_lean_rows(self, rows: Rows, factors: Callable[[Block], Floats]) -> Any:
+        if self.is_sparse:
+            return sparse.vstack(rows.fold(lambda b: [self.lean_rows(b, factors(b))]), format="csr")
+        return rows.gather(
+            lambda b: self.lean_rows(b, factors(b)).T, self.rank, self.layout.width
+        ).T
+
+    @lazy
+    def lean_root(self) -> Floats:
+        """Lean rows times this are whitened."""
+        return self.layout.expand(self.triangle.inverse) if self.is_sparse else np.eye(self.rank)
+
+    def lean_products(self, left: Any, right: Any) -> Floats:
+        """The cross-products of two matrices of lean rows, whitened."""
+        products = left.T @ right
+        return self.lean_root.T @ (products @ self.lean_root) if self.is_sparse else products
 
     def not_estimable(self, block: Block) -> Mask:
         """Rows that break a dependency which held among the training columns."""

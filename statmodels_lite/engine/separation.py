@@ -2,24 +2,31 @@
 
 Each row asks that a margin be positive: for a success, its linear predictor; for a failure, the
 negative of that; with several classes, the lead of its own class over each other. A direction
-that shrinks no margin and widens some raises the likelihood for ever. A linear program finds all
-the rows that such directions widen, and the coefficients that the other rows leave undetermined
-are the infinite ones. Constraints join the program only as rows violate them, so it stays small.
+that shrinks no margin and widens some raises the likelihood for ever. The coefficients that move
+along such directions are the infinite ones.
+
+The fit has already pinned most rows, and points the way for the rest. From there, Newton's method
+makes the squares by which their margins fall short of 1 as small as it can. If none falls short,
+all can be widened. Otherwise the shortfalls weigh the gradients of some margins to a sum of zero,
+which proves that none of those can be widened. They are pinned too, and the search goes on.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..numerics import tolerances
 from ..numerics.arrays import Floats, Mask, row_norms
+from ..numerics.lazy import lazy
+from ..numerics.parallel import Largest
 from .blocks import Block
 from .parameters import Entries, Parameters
 from .rows import Rows
 
-_NEW_CONSTRAINTS = 200
+_MOST_STEPS, _SHARES = 200, 0.5 ** np.arange(24)
 # Only a margin that the last step widened by this much, or that is this wide, is a suspect.
 _SUSPECT_STEP, _SUSPECT_MARGIN = 1e-3, 2
 
@@ -52,9 +59,12 @@ class Sides:
     members: Callable[[Block], Mask]  # sides × rows: which rows have that margin
 
 
+Chosen = Callable[[Block], Mask]  # sides × rows
+
+
 @dataclass(frozen=True, eq=False)
 class _Margins:
-    """Directions are whitened vectors."""
+    """Directions are whitened vectors, and a basis has one in each column."""
 
     rows: Rows
     parameters: Parameters
@@ -67,52 +77,67 @@ class _Margins:
     def at(self, block: Block, point: Floats) -> Floats:
         return self.sides.contrasts @ self.parameters.predictors(point, block, with_offset=False)
 
-    def widened(self, direction: Floats) -> Callable[[Block], Mask]:
-        point = self.parameters.point(direction)
-        return lambda block: self.at(block, point) > tolerances.MARGIN_WIDENS
+    @lazy
+    def _negligible(self) -> float:
+        """A sum of the squares of margins, along a direction of length 1."""
+        factor = self.parameters.factor
+        total = self.rows.fold(lambda block: factor.unscaled_variance(block).sum())
+        return tolerances.NO_CURVATURE * total / max(factor.rank, 1)
 
-    def left_free(self, excused: Callable[[Block], Mask]) -> Floats:
-        """A basis of the directions that change no margin but the excused ones."""
+    def _curvatures(self, chosen: Chosen, basis: Floats | None) -> tuple[Floats, Floats, Mask]:
+        """Of the squares of some margins: the eigenvalues, their directions, and which are 0."""
         contrasts = self.sides.contrasts
         pairs = np.argwhere(np.triu(np.abs(contrasts.T) @ np.abs(contrasts))).tolist()
 
         def entries(block: Block) -> Entries:
-            pinned = self.members(block) & ~excused(block)
+            counts = self.members(block) & chosen(block)
             for a, b in pairs:
                 sides = np.flatnonzero(products := contrasts[:, a] * contrasts[:, b])
-                yield a, b, products[sides] @ pinned[sides]
+                yield a, b, products[sides] @ counts[sides]
 
         products = self.rows.fold(lambda block: self.parameters.products(block, entries(block)))
-        values, vectors = np.linalg.eigh(self.parameters.matrix(products))
-        return vectors[:, values <= tolerances.NO_CURVATURE * values[-1]]
+        matrix = self.parameters.matrix(products)
+        values, vectors = np.linalg.eigh(matrix if basis is None else basis.T @ matrix @ basis)
+        return values, vectors if basis is None else basis @ vectors, values <= self._negligible
 
-    def pull(self, excused: Callable[[Block], Mask]) -> Floats:
-        """The gradient of the sum of the margins that are not excused."""
+    def left_free(self, pinned: Chosen, basis: Floats | None = None) -> Floats:
+        """The directions, within a basis, that change none of some margins."""
+        _, directions, is_flat = self._curvatures(pinned, basis)
+        return directions[:, is_flat]
 
-        def of_block(block: Block) -> Floats:
-            slopes = self.sides.contrasts.T @ (self.members(block) & ~excused(block))
-            return self.parameters.sums(block, slopes)
+    def shortfalls(self, chosen: Chosen, point: Floats, block: Block) -> Floats:
+        return np.where(self.members(block) & chosen(block), 1 - self.at(block, point), -np.inf)
 
-        return self.parameters.gradient(self.rows.fold(of_block))
+    def widest(self, chosen: Chosen, basis: Floats, direction: Floats) -> tuple[Floats, bool]:
+        """The direction of least shortfall in some margins, and whether it widens them all."""
+        for _ in range(_MOST_STEPS):
+            short = partial(self.shortfalls, chosen, self.parameters.point(direction))
 
-    def violations(self, direction: Floats, basis: Floats) -> Floats:
-        """The gradients, in a basis, of the margins that a direction shrinks most."""
-        point = self.parameters.point(direction)
+            def sums(block: Block, short: Any = short) -> tuple[Largest, Floats]:
+                slopes = self.sides.contrasts.T @ (own := np.maximum(short(block), 0))
+                return Largest(own.max()), self.parameters.sums(block, slopes)
 
-        def worst(block: Block) -> Iterator[Floats]:
-            margins = np.where(self.members(block), self.at(block, point), 0)
-            for contrast, margin in zip(self.sides.contrasts, margins):
-                if len(bad := np.flatnonzero(margin < tolerances.MARGIN_SHRINKS)):
-                    firsts = np.unique(margin[bad], return_index=True)[1]
-                    picked = bad[firsts[:: 1 + len(firsts) // _NEW_CONSTRAINTS]]
-                    yield self.parameters.gradients(block, contrast[:, None], picked).T @ basis
+            worst, pull = self.rows.fold(sums)
+            if worst.size < 0.5:
+                return direction, True
+            if not (step := self._step(short, self.parameters.gradient(pull), basis)).any():
+                break
+            direction = direction + step
+        return direction, False
 
-        found = self.rows.fold(lambda block: list(worst(block)), self.rows.design.width)
-        if not found:
-            return np.empty((0, basis.shape[1]))
-        gradients = np.unique(np.vstack(found), axis=0)
-        order = np.argsort(gradients @ (direction @ basis))
-        return gradients[order[:: 1 + len(order) // (5 * _NEW_CONSTRAINTS)]]
+    def _step(self, short: Callable[[Block], Floats], pull: Floats, basis: Floats) -> Floats:
+        values, directions, is_flat = self._curvatures(lambda block: short(block) > 0, basis)
+        step = directions @ (pull @ directions / np.where(is_flat, np.inf, values))
+        point = self.parameters.point(step)
+
+        def gains(block: Block) -> Floats:
+            before, moves = short(block), self.at(block, point)
+            matter = (before > 0) | (before > moves)
+            after = np.maximum(before[matter] - np.outer(_SHARES, moves[matter]), 0)
+            return np.sum(np.maximum(before[matter], 0) ** 2 - after**2, axis=1)
+
+        found = self.rows.fold(gains)
+        return step * _SHARES[found.argmax()] * (found.max() > tolerances.SHORTFALL**4)
 
 
 def free_directions(
@@ -122,43 +147,26 @@ def free_directions(
 
     The factor of `parameters` must be well weighted, as it is at the start.
     """
-    margins = _Margins(rows, parameters, sides)
+    margins, direction = _Margins(rows, parameters, sides), parameters.whiten(point)
 
-    def is_suspect(block: Block) -> Mask:
-        return (margins.at(block, step) > _SUSPECT_STEP) | (
-            margins.at(block, point) > _SUSPECT_MARGIN
-        )
+    def is_open(tried: tuple[Floats, ...], block: Block) -> Mask:
+        is_moving = margins.at(block, step) > _SUSPECT_STEP
+        result = is_moving | (margins.at(block, point) > _SUSPECT_MARGIN)
+        for best in tried:
+            result &= margins.at(block, best) > 1 - tolerances.SHORTFALL
+        return result
 
-    basis = margins.left_free(is_suspect)
-    if not basis.size:
-        return None
-    # This is the length of a whitened direction that moves a typical row by about 1.
-    unit = np.sqrt(rows.size / rows.fold(lambda b: parameters.factor.unscaled_variance(b).sum()))
-    escape = _widest_escape(margins, basis * unit)
-    return None if escape is None else margins.left_free(margins.widened(escape))
-
-
-def _widest_escape(margins: _Margins, basis: Floats) -> Floats | None:
-    """A direction that widens every margin that can be widened, or None if none can."""
-    from scipy.optimize import linprog  # Slow to import, and needed only here.
-
-    constraints = np.empty((0, basis.shape[1]))
-    escape, target = np.zeros(len(basis)), None
+    tried, basis = tuple[Floats, ...](), None
     while True:
-        previous, target = target, margins.pull(margins.widened(escape)) @ basis
-        if previous is not None and np.array_equal(previous, target):
-            break
-        while True:
-            options = {"primal_feasibility_tolerance": -tolerances.MARGIN_SHRINKS / 10}
-            best = linprog(
-                -target, -constraints, np.zeros(len(constraints)), bounds=(-1, 1), options=options
-            )
-            if not best.success or -best.fun < tolerances.MARGIN_WIDENS:
-                return escape if escape.any() else None
-            violated = margins.violations(basis @ best.x, basis)
-            grown = np.unique(np.vstack([constraints, violated]), axis=0)
-            if len(grown) == len(constraints):
-                break
-            constraints = grown
-        escape += basis @ best.x
-    return escape
+        chosen = partial(is_open, tried)
+        basis = margins.left_free(partial(_others, chosen), basis)
+        if not basis.size:
+            return None
+        direction, is_wide = margins.widest(chosen, basis, basis @ (direction @ basis))
+        if is_wide:
+            return basis
+        tried += (parameters.point(direction),)
+
+
+def _others(chosen: Chosen, block: Block) -> Mask:
+    return ~chosen(block)

@@ -116,7 +116,8 @@ def _on_folds(
         ranking_folds = stratified_folds(truth.cases, cases is not None, _FOLDS_FOR_AREA)
 
     def figures(resampler: Resampler) -> dict[str, Any]:
-        forecasts = (resampler.in_closed_form(folds) or resampler.forecasts(folds))[0]
+        if (forecasts := resampler.in_closed_form(folds)) is None:
+            forecasts = resampler.forecasts(folds)[0]
         found = _rates(truth.at(folds.row, folds.cases), forecasts[0])
         if _has_two_classes(truth):
             scores = forecasts if ranking_folds is folds else resampler.forecasts(ranking_folds)[0]

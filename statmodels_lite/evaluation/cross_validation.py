@@ -10,8 +10,10 @@ import pandas as pd
 from ..errors import ArgumentError
 from ..inference.capabilities import HasClasses, HasWorkingFit
 from ..inference.clusters import group_codes
+from ..inference.influence import cost_without_each
 from ..inference.model import Model
 from ..numerics.arrays import Floats
+from ..numerics.lazy import lazy
 from ..numerics.r_random import RRandom
 from ..report.document import Part, Printed
 from .folds import MOST_LISTED_CASES, draw_folds, grouped_folds
@@ -38,12 +40,16 @@ class CrossValidation(Printed):
 
     measure: str
     error: float
-    delta: tuple[float, float] | None
+    _delta: Any  # or a function that gives it
     predictions: pd.Series
     folds: pd.Series
     is_leave_one_out: bool
     n: int
     n_groups: int | None = None  # if they were held out whole
+
+    @lazy
+    def delta(self) -> tuple[float, float] | None:
+        return self._delta() if callable(self._delta) else self._delta
 
     @property
     def k(self) -> int:
@@ -112,16 +118,17 @@ def cross_validate(
             return float(np.average((observed - predicted) ** 2, weights=cases))
         if cases is not None and cases.sum() > MOST_LISTED_CASES:
             raise ArgumentError(f"cost sees each case, so it takes at most {MOST_LISTED_CASES:,}.")
-        repeats = 1 if cases is None else cases.astype(int)
-        return float(cost(np.repeat(observed, repeats), np.repeat(predicted, repeats)))
+        if cases is None:
+            return float(cost(observed.copy(), predicted.copy()))
+        return float(cost(*(np.repeat(own, cases.astype(int)) for own in (observed, predicted))))
 
     def on_all_rows(means: Floats) -> float:
         return cost_of(resampler.truth.y, means, resampler.cases)
 
-    found = None if cost and has_delta else resampler.in_closed_form(folds)
-    (predicted, means), overall = found or resampler.forecasts(
-        folds, on_all_rows if has_delta else None
-    )
+    overall = None
+    if (forecasts := resampler.in_closed_form(folds)) is None:
+        forecasts, overall = resampler.forecasts(folds, on_all_rows if has_delta else None)
+    predicted, means = forecasts
     observed, judged, shown = truth.y, means, predicted
     measure, error = "Mean squared error", truth.error(predicted)
     if isinstance(fit, HasClasses) and fit.is_classifier:
@@ -144,12 +151,17 @@ def cross_validate(
             "Mean cost",
             float(np.average(costs, weights=[sizes[i].sum() for i in members])),
         )
-    delta = None
-    if has_delta:
+
+    def delta() -> tuple[float, float] | None:
+        if not isinstance(whole := resampler.fit, HasWorkingFit):
+            return None
         raw = error if cost else cost_of(truth.y, means, folds.cases)
-        apparent = on_all_rows(forecasts_of(resampler.fit, resampler.fit.rows)[1])
-        delta = raw, float(raw + apparent - overall)
+        refitted = cost_without_each(whole, cost and on_all_rows) if overall is None else overall
+        return raw, float(raw + on_all_rows(forecasts_of(whole, whole.rows)[1]) - refitted)
+
+    # With a cost, leaving out each row takes the square of the rows, so that waits until asked.
+    found = delta if cost and overall is None else delta()
     index = resampler.frame.index[folds.row]
     series = pd.Series(shown, index), pd.Series(folds.fold, index)
     counts = int(sizes.sum()), None if groups is None else len(np.unique(codes))
-    return CrossValidation(measure, error, delta, *series, folds.is_leave_one_out, *counts)
+    return CrossValidation(measure, error, found, *series, folds.is_leave_one_out, *counts)

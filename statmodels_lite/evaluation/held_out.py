@@ -139,7 +139,7 @@ class Resampler:
                 bar.update()
         return forecasts, overall
 
-    def in_closed_form(self, folds: Folds) -> tuple[Floats, float] | None:
+    def in_closed_form(self, folds: Folds) -> Floats | None:
         is_plain = folds.is_leave_one_out and folds.cases is None and self.fit.selection is None
         return self.fit.leave_one_out() if is_plain else None
 

@@ -65,25 +65,19 @@ def dwtest(fit: HasWorkingFit, alternative: str = "greater") -> Test:
     _check_normal(fit, "dwtest")
     fit.rows.require_memory("dwtest", "Test a stretch of rows that fits in memory.")
     _check_residuals(fit)
-    n, rank = fit.count, fit.rank
-
-    def residual_and_basis(block: Block) -> Floats:
-        working = fit.working(block)
-        rows = np.vstack([working.pearson, fit.factor.whiten(block) * working.root])
-        return rows if block.weights is None else np.where(block.weights > 0, rows, np.nan)
-
-    rows = fit.rows.gather(residual_and_basis, rank + 1, fit.design.width)
-    rows = rows if n == fit.rows.size else rows[:, ~np.isnan(rows[0])]
-    residuals, basis = rows[0], rows[1:]
+    n, rank, rows, factor = fit.count, fit.rank, fit.counted_rows, fit.factor
+    (residuals,) = rows.gather(lambda block: fit.working(block).pearson)
+    lean = factor.all_lean_rows(rows, lambda block: fit.working(block).root + np.zeros(block.size))
     statistic = float(np.sum(np.diff(residuals) ** 2) / (residuals @ residuals))
     if n < _FEWEST_ROWS_FOR_NORMAL:
-        changes = np.diff(np.linalg.qr(basis.T, mode="complete")[0][:, rank:], axis=0)
+        others = np.linalg.qr(lean @ factor.lean_root, mode="complete")[0][:, rank:]
+        changes = np.diff(others, axis=0)
         gaps = np.linalg.eigvalsh(changes.T @ changes) - statistic
         below, above = quadratic_form_below_zero(gaps), quadratic_form_below_zero(-gaps)
     else:
-        changes = np.diff(basis, axis=1)
-        inner = np.dot(changes, changes.T)
-        second = 2 * inner.trace() - 2 * np.einsum("ij,ij->", changes[:, 1:], changes[:, :-1])
+        changes = lean[1:] - lean[:-1]
+        inner = factor.lean_products(changes, changes)
+        second = 2 * inner.trace() - 2 * factor.lean_products(changes[1:], changes[:-1]).trace()
         trace = 2 * (n - 1) - inner.trace()
         trace_of_square = 2 * (3 * n - 4) - 2 * second + np.sum(inner**2)
         variance = 2 * (trace_of_square - trace**2 / fit.df) / (fit.df * (fit.df + 2))

@@ -118,17 +118,27 @@ def _counted(rows: Rows, label: str) -> Clusters:
 
 def cluster_meat(fit: HasScores, clusters: Clusters, kind: str) -> Floats:
     """The outer products of the clusters' scores, in whitened coordinates."""
-    parameters, count = fit.parameters, clusters.size
+    parameters, count, factor = fit.parameters, clusters.size, fit.parameters.factor
+    # Many clusters × many levels would not fit in memory, but few of those sums are not 0.
+    is_lean = factor.is_sparse and parameters.size == factor.rank and kind in ("HC0", "HC1")
+    is_lean = is_lean and count * factor.rank > _MOST_VALUES_A_PASS / 10
 
-    def totals(block: Block) -> tuple[Floats, Any]:
+    def totals(block: Block) -> tuple[Any, Any]:
         codes, cases = clusters.codes(block), fit.cases(block)
         scores = fit.scores(block) if cases is None else fit.scores(block) * cases
-        sums = parameters.sums_by_group(block, scores, codes, count)
-        return sums, np.bincount(codes, block.weights, count)
+        weights = np.bincount(codes, block.weights, count)
+        if not is_lean:
+            return parameters.sums_by_group(block, scores, codes, count), weights
+        members = np.ones(block.size), codes, np.arange(block.size + 1)
+        return sparse.csc_array(members, (count, block.size)) @ factor.lean_rows(
+            block, scores[0]
+        ), weights
 
-    sums, weights = clusters.rows.fold(totals, fit.design.width, least_rows=count)
+    sums, weights = clusters.rows.fold(totals, fit.rows.row_cost, least_rows=count)
     if (used := int(np.count_nonzero(weights))) < 2:
         raise DataError("All rows are in one cluster. At least two are needed.")
+    if is_lean:
+        return factor.lean_products(sums, sums) * used / (used - 1)
     scores = parameters.gradient(sums)
     if kind in ("HC0", "HC1"):
         return np.dot(scores, scores.T) * used / (used - 1)

@@ -10,7 +10,7 @@ from ..engine.blocks import Block
 from ..errors import choose, warn
 from ..formula.evaluate import LEARNERS
 from ..formula.syntax import Call, Chain, functions_in, walk
-from ..numerics import tolerances
+from ..numerics import parallel, tolerances
 from ..numerics.arrays import Floats, row_norms
 from ..numerics.families import gaussian
 from ..numerics.lazy import lazy
@@ -244,9 +244,9 @@ def dfbetas(fit: HasWorkingFit) -> Any:
     return by_deletion(fit, Deletion.dfbetas, estimated_names(fit))
 
 
-def leave_one_out(fit: HasWorkingFit) -> tuple[Floats, float] | None:
+def leave_one_out(fit: HasWorkingFit) -> Floats | None:
     """`Model.leave_one_out` for least squares, unless a refit would learn other columns."""
-    recipe, found = fit.design.prediction_recipe, fit.factor
+    recipe = fit.design.prediction_recipe
     learning = [recipe.expressions[label] for label, steps in recipe.learned.items() if steps]
     keeps_span = {"factor", "as.factor", "relevel", "C", *["poly", "scale"] * fit.design.intercept}
     if fit.family != gaussian or not all(
@@ -260,24 +260,46 @@ def leave_one_out(fit: HasWorkingFit) -> tuple[Floats, float] | None:
     ):
         return None
 
-    def sums(block: Block) -> tuple[Any, Floats]:
-        return found.products(block, None), block.project(block.y - fit.working(block).mu)
+    def held_out(block: Block) -> Floats:
+        row = Deletion(fit, block)
+        return block.y - (block.y - row.working.mu) / row.slack
 
-    products, projected = fit.rows.fold(sums)
-    gram, pull = found.whitened(products), fit.parameters.gradient(projected)
+    (forecasts,) = fit.rows.gather(held_out)
+    return None if np.isnan(forecasts.sum()) else np.array([forecasts, forecasts])
 
-    def of_block(block: Block) -> list[Floats]:
-        row, whitened = Deletion(fit, block), found.whiten(block)
-        residual = block.y - row.working.mu
-        move = block.weighted(residual / row.slack)
-        rise = move * (
-            2 * pull @ whitened + move * np.einsum("ij,ij->j", gram @ whitened, whitened)
+
+def cost_without_each(fit: HasWorkingFit, cost: Callable[[Floats], float] | None) -> float:
+    """For least squares without one row, the cost of every row's mean, averaged over that row.
+
+    The default, the mean squared error, has a closed form.
+    """
+    found, size = fit.factor, fit.rows.size
+
+    def residuals_and_moves(block: Block) -> list[Floats]:
+        row = Deletion(fit, block)
+        return [residuals := block.y - row.working.mu, block.weighted(residuals / row.slack)]
+
+    if cost:
+        (means,) = fit.rows.gather(lambda block: fit.working(block).mu)
+        _, moves = fit.rows.gather(residuals_and_moves, 2)
+        lean, root = found.all_lean_rows(fit.rows, lambda b: np.ones(b.size)), found.lean_root
+        total = 0.0
+        for some in parallel.slices(0, size, 1 + 1_000_000 // size):
+            changes = lean @ (root @ (lean[some] @ root).T * moves[some])
+            total += sum(cost(means - change) for change in changes.T.copy())
+        return total / size
+
+    def sums(block: Block) -> tuple[Any, ...]:
+        residuals, moves = residuals_and_moves(block)
+        linear = block.project(np.array([residuals, moves]))
+        return (
+            residuals @ residuals,
+            linear,
+            found.products(block, None),
+            found.products(block, moves),
         )
-        return [block.y - residual / row.slack, residual**2 + rise / fit.rows.size]
 
-    forecasts, squares = fit.rows.gather(of_block, 2, 3 * fit.design.width)
-    return (
-        None
-        if np.isnan(forecasts.sum())
-        else (np.array([forecasts, forecasts]), float(squares.mean()))
-    )
+    squares, linear, plain, moved = fit.rows.fold(sums)
+    first, second = fit.parameters.gradient(linear).T
+    rise = 2 * first @ second + np.vdot(found.whitened(plain), found.whitened(moved))
+    return float(squares + rise / size) / size

@@ -135,9 +135,8 @@ class Model:
         """A function of blocks, with NaN for new rows that the model cannot estimate."""
         return function
 
-    def leave_one_out(self) -> tuple[Floats, float] | None:
-        """In closed form, if there is one: each row's `forecast` by the fit to the others and,
-        for a regression, the mean squared error of those fits on all rows."""
+    def leave_one_out(self) -> Floats | None:
+        """Each row's `forecast` by the fit to the others, if that has a closed form."""
         return None
 
     def figure(self, name: str, compute: Callable[[], Figure]) -> Figure:

@@ -123,22 +123,13 @@ class InfluenceMeasures(Table):
             yield f"Shown: {len(shown)} of the {marked.sum()} marked rows. See .table for all rows."
 
 
-def _abbreviated(name: str, size: int) -> str:
-    """Drop lower-case vowels, then lower-case letters, then anything, from the right."""
-    letters = list(name)
-    for is_spare in ("aeiou".__contains__, str.islower, bool):
-        for i in range(len(letters) - 1, 0, -1):
-            if len(letters) > size and is_spare(letters[i]):
-                del letters[i]
-    return "".join(letters)
-
-
 def _short_names(names: list[str]) -> list[str]:
-    short = ["1_" if name == "(Intercept)" else _abbreviated(name, 4) for name in names]
+    short = ["1_" if name == "(Intercept)" else formats.abbreviated(name, 4) for name in names]
     for size in range(5, max(map(len, names), default=0) + 1):
         repeated = pd.Index(short).duplicated(keep=False)
         short = [
-            _abbreviated(n, size) if again else s for n, s, again in zip(names, short, repeated)
+            formats.abbreviated(n, size) if again else s
+            for n, s, again in zip(names, short, repeated)
         ]
     return short
 
@@ -175,5 +166,8 @@ def influence_measures(fit: HasWorkingFit) -> InfluenceMeasures:
         special.fdtri(k, df, 0.5),
         3 * k / fit.count,
     ]
-    marked = np.abs(table - (table.columns == "cov.r")) > limits
+    values, is_beyond = table.to_numpy().T, np.empty(table.shape[::-1], bool)
+    for j, (name, limit) in enumerate(zip(table, limits)):  # One at a time, as the table is large.
+        is_beyond[j] = np.abs(values[j] - (name == "cov.r")) > limit
+    marked = pd.DataFrame(is_beyond.T, table.index, table.columns, copy=False)
     return InfluenceMeasures(table, [f"Influence measures of {fit.formula}:\n"], is_inf=marked)

@@ -14,12 +14,13 @@ from ..design.inspection import Flagged
 from ..engine.blocks import Block
 from ..engine.parameters import outer_entries
 from ..errors import FitError, check_flags, check_number, choose
-from ..numerics import tolerances
+from ..numerics import parallel, tolerances
 from ..numerics.arrays import Floats
 from .capabilities import HasScores, HasWorkingFit
 from .clusters import cluster_meat, crossed_clusters
 from .coefficients import covariance_frame
 
+_VALUES_AT_ONCE = 100_000
 # The power of 1 - h that divides a squared residual, from h over its mean.
 _POWERS: dict[str, Callable[[Floats], Any]] = {
     "HC2": lambda relative: 1,
@@ -131,30 +132,53 @@ def newey_west(
     check_flags(prewhite=prewhite, adjust=adjust)
     if lag is not None:
         check_number("lag", lag, 0, fit.count - 2, whole=True)
-
-    def whitened_scores(block: Block) -> Floats:
-        return fit.parameters.gradients(block, fit.scores(block))
-
-    scores = fit.rows.gather(whitened_scores, fit.rank, fit.design.width)
-    recolour = np.eye(fit.rank)
+    factor, unit = fit.factor, np.eye(fit.rank)
+    scores = factor.all_lean_rows(fit.rows, lambda block: fit.scores(block)[0])
+    present, past, transition = scores[1:] if prewhite else scores, scores[:-1], 0 * unit
     if prewhite:
-        past, present = scores[:, :-1], scores[:, 1:]
-        transition = np.linalg.lstsq(past @ past.T, past @ present.T, rcond=None)[0].T
-        scores = present - transition @ past
-        recolour = np.linalg.inv(recolour - transition)
-    lag = _automatic_lag(fit, scores, prewhite) if lag is None else int(lag)
-    # Bartlett's weights are those of moving sums over lag + 1 rows, so one product serves all lags.
-    running = np.cumsum(np.pad(scores, ((0, 0), (lag + 1, lag))), axis=1)
-    moving = running[:, lag + 1 :] - running[:, : -lag - 1]
-    meat = recolour @ np.dot(moving, moving.T) @ recolour.T / (lag + 1)
+        products = factor.lean_products(past, past), factor.lean_products(past, present)
+        transition = np.linalg.lstsq(*products, rcond=None)[0]
+
+    def filtered(some: slice, now: Floats, before: Floats) -> Floats:
+        return present[some] @ now - past[some] @ before if prewhite else present[some] @ now
+
+    maps, size = (factor.lean_root, factor.lean_root @ transition), present.shape[0]
+    if lag is None:
+        total = _sum_of_raw_columns(fit)
+        lag = _automatic_lag(filtered(slice(None), *(own @ total for own in maps)), prewhite)
+    meat = _bartlett(lambda some: filtered(some, *maps), size, int(lag), fit.rank)
+    recolour = np.linalg.inv(unit - transition)
+    meat = recolour.T @ meat @ recolour
     return _sandwich(fit, meat * (_small_sample(fit, fit.count) if adjust else 1))
 
 
-def _automatic_lag(fit: HasWorkingFit, scores: Floats, prewhite: bool) -> int:
-    """From the sum of the scores of the raw columns, the intercept's aside."""
-    weights, n = np.zeros(fit.design.width), fit.rows.size
+def _bartlett(scores: Callable[[slice], Floats], size: int, lag: int, width: int) -> Floats:
+    """Bartlett's weights are those of moving sums over lag + 1 rows, so one product serves all."""
+
+    def products(ends: slice) -> Floats:
+        first, last = max(ends.start - lag, 0), min(ends.stop, size)
+        padding = first - ends.start + lag + 1, ends.stop - last
+        running = np.cumsum(np.pad(scores(slice(first, last)), (padding, (0, 0))), axis=0)
+        moving = running[lag + 1 :] - running[: -lag - 1]
+        return np.dot(moving.T, moving)
+
+    def of_share(share: slice) -> Floats:
+        most = max(_VALUES_AT_ONCE // width, 4 * lag, 2_000)
+        return parallel.merge_all(map(products, parallel.slices(share.start, share.stop, most)))
+
+    shares = parallel.shares(size + lag, 10_000)
+    return parallel.merge_all(parallel.each(of_share, shares)) / (lag + 1)
+
+
+def _sum_of_raw_columns(fit: HasWorkingFit) -> Floats:
+    """As a whitened vector, the intercept aside."""
+    weights = np.zeros(fit.design.width)
     weights[fit.estimates.kept[fit.design.intercept and fit.rank > 1 :]] = 1
-    series = fit.parameters.whiten(fit.rows.point(weights)) @ scores
+    return fit.parameters.whiten(fit.rows.point(weights))
+
+
+def _automatic_lag(series: Floats, prewhite: bool) -> int:
+    n = len(series) + prewhite
     lags = np.arange(int((3 if prewhite else 4) * (n / 100) ** (2 / 9)) + 1)
     covariances = np.array([series[j:] @ series[: len(series) - j] for j in lags])
     level = 2 * covariances.sum() - covariances[0]

@@ -133,12 +133,12 @@ class DiscriminantFit(NormalClasses, WithPriors):
         """
         return self._prediction(self.rows, lambda block: softmax(self.held_out_scores(block)))
 
-    def leave_one_out(self) -> tuple[Floats, float] | None:
+    def leave_one_out(self) -> Floats | None:
         def forecast(block: Block) -> Any:
             return most_probable(p := softmax(self.held_out_scores(block))), p[1]
 
         forecasts = self.rows.gather(forecast, 2)
-        return None if np.isnan(forecasts.sum()) else (forecasts, np.nan)
+        return None if np.isnan(forecasts.sum()) else forecasts
 
     def tidy(self) -> pd.DataFrame:
         """A row for the mean of each column in each class, with its standard error."""

@@ -193,11 +193,11 @@ class NeighboursFit(WithClasses):
         tally = self._tally(block, [self.k], held_out)
         return self._choices(tally)[0], tally.totals[-1, 0] / tally.counts[0]
 
-    def leave_one_out(self) -> tuple[Floats, float] | None:
+    def leave_one_out(self) -> Floats | None:
         if self.errors_by_k is not None:  # Each row helped to choose k.
             return None
         _candidates([self.k], self.rows.size)
-        return self.rows.gather(lambda block: self.forecast(block, held_out=True), 2), np.nan
+        return self.rows.gather(lambda block: self.forecast(block, held_out=True), 2)
 
     def predict(self, newdata: Any = None) -> Any:
         """Each row's class, or the mean response of its neighbours."""

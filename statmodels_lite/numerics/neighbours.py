@@ -15,6 +15,7 @@ import pandas as pd
 from . import tolerances
 from .arrays import Floats, Ints
 from .lazy import lazy
+from .parallel import stop_if_abandoned
 
 TIE = 1 + tolerances.TIE
 _MOST_TREE_DIMENSIONS = 8
@@ -123,7 +124,9 @@ class _Tree:
     def __call__(self, queries: Floats, width: int) -> Found:
         order = self._by_cell(queries)
         distances, points = np.empty((len(order), width)), np.empty((len(order), width), np.intp)
-        distances[order], points[order] = self.tree.query(queries[order], range(1, width + 1))
+        for some in np.split(order, range(2_000, len(order), 2_000)):
+            stop_if_abandoned()
+            distances[some], points[some] = self.tree.query(queries[some], range(1, width + 1))
         return distances, np.minimum(points, self.tree.n - 1), distances[:, -1]
 
 
@@ -141,29 +144,47 @@ def _lowest(values: Floats, count: int) -> Ints:
 
 
 class _Products:
-    """Screen groups of points by single-precision products, then measure the best exactly."""
+    """Screen groups of points by matrix products, then measure the best exactly.
 
-    def __init__(self, points: Floats) -> None:
-        self.points, self.centre = points, points.mean(axis=0)
+    Single precision is enough unless some columns dwarf the distances between neighbours. Queries
+    for which it is not go on to double precision, and from there to a tree.
+    """
+
+    def __init__(self, points: Floats, precision: Any = np.float32) -> None:
+        self.points, self.precision = points, precision
+        self.centre = np.median(points[:: 1 + len(points) // 200], axis=0)
         self.groups = -(-len(points) // _GROUP**2) * _GROUP
         centred = points - self.centre
         self.radius = np.sqrt(np.einsum("ij,ij->i", centred, centred).max())
         centred /= self.radius
         # A query q, with a 1 appended, times a row of this is |x - q|² - |q|².
-        screen = np.zeros((_GROUP * self.groups, points.shape[1] + 1), np.float32)
+        screen = np.zeros((_GROUP * self.groups, points.shape[1] + 1), precision)
         np.multiply(centred, -2, out=screen[: len(points), :-1])
         screen[:, -1] = 1e30
         screen[: len(points), -1] = np.einsum("ij,ij->i", centred, centred)
         self.screen = screen.reshape(_GROUP, self.groups, -1)
 
+    @lazy
+    def _finer(self) -> Callable[[Floats, int], Found]:
+        return _Products(self.points, float) if self.precision is np.float32 else _Tree(self.points)
+
     def __call__(self, queries: Floats, width: int) -> Found:
         step = max(min(_QUERIES, 4 * _MOST_VALUES // (width * _GROUP * queries.shape[1])), 1)
-        parts = [self._some(queries[i : i + step], width) for i in range(0, len(queries), step)]
+        parts = list[Found]()
+        for start in range(0, len(queries), step):
+            stop_if_abandoned()
+            parts.append(found := self._some(some := queries[start : start + step], width))
+            if (blurred := np.isnan(found[2])).any():
+                for array, better in zip(found, self._finer(some[blurred], width)):
+                    array[blurred] = better
+            if blurred.mean() > 0.5 and start + step < len(queries):
+                parts.append(self._finer(queries[start + step :], width))
+                break
         distances, points, horizon = map(np.concatenate, zip(*parts))
         return distances, points, horizon
 
     def _lowest_by_group(self, scaled: Floats) -> Floats:
-        padded = np.column_stack([scaled, np.ones(len(scaled))]).astype(np.float32)
+        padded = np.column_stack([scaled, np.ones(len(scaled))]).astype(self.precision)
         tiles = []
         for start in range(0, self.groups, _TILE):
             first, *others = self.screen[:, start : start + _TILE]
@@ -175,15 +196,22 @@ class _Products:
         return np.hstack(tiles)
 
     def _some(self, queries: Floats, width: int) -> Found:
+        """The horizon is NaN where rounding hides it."""
         each, horizon = np.arange(len(queries))[:, None], np.full(len(queries), np.inf)
         groups: Any = np.broadcast_to(np.arange(self.groups), (len(queries), self.groups))
         if width < self.groups:
             scaled = (queries - self.centre) / self.radius
             lowest, squares = self._lowest_by_group(scaled), np.sum(scaled**2, axis=1)
             ranked = _lowest(lowest, width + 1)
-            rounding = (queries.shape[1] + 4) * 2.0**-23 * (1 + 2 * np.sqrt(squares))
-            beyond = lowest[each[:, 0], ranked[:, width]] + squares * (1 - 1e-14) - rounding
-            groups, horizon = ranked[:, :width], self.radius * np.sqrt(np.fmax(beyond, 0))
+            beyond, limits = (
+                lowest[each[:, 0], ranked[:, width]] + squares,
+                np.finfo(self.precision),
+            )
+            # Only a point within this reach of the centre could lie inside the horizon.
+            reach = np.sqrt(squares) + np.sqrt(np.abs(beyond))
+            rounding = (queries.shape[1] + 4) * (3 * limits.eps * reach**2 + limits.tiny)
+            clear = np.where(rounding < beyond / 50, beyond - rounding, np.nan)
+            groups, horizon = ranked[:, :width], self.radius * np.sqrt(clear)
         members = (groups[:, :, None] + self.groups * np.arange(_GROUP)).reshape(len(queries), -1)
         differences = self.points.take(members, axis=0, mode="clip")
         differences -= queries[:, None]

@@ -4,10 +4,10 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,7 +41,17 @@ def merge(left: Any, right: Any) -> Any:
 
 
 def merge_all(results: Iterable[Any]) -> Any:
-    return reduce(merge, results, None)
+    total = None
+    for result in results:
+        stop_if_abandoned()
+        total = merge(total, result)
+    return total
+
+
+def stop_if_abandoned() -> None:
+    """In a worker whose caller has failed or was interrupted, give the thread back."""
+    if (abandoned := getattr(_local, "abandoned", None)) and abandoned.is_set():
+        raise CancelledError
 
 
 @dataclass(frozen=True)
@@ -99,16 +109,25 @@ def each(
         with np.errstate(all="ignore"):
             return [function(item) for item in items]
 
+    abandoned = threading.Event()
+
     def work(item: Item) -> Result:
-        with as_worker():
-            return function(item)
+        _local.abandoned = abandoned
+        try:
+            with as_worker():
+                return function(item)
+        finally:
+            _local.abandoned = None
 
     with one_blas_thread():
         try:
             results: Iterable[Result] = _pool(THREADS, os.getpid()).map(work, items)
         except RuntimeError:  # A pool takes no work once the main thread has ended.
             results = map(work, items)
-        return list(results)
+        try:
+            return list(results)
+        finally:
+            abandoned.set()
 
 
 def slices(start: int, stop: int, most: int) -> list[slice]:

@@ -52,10 +52,9 @@ BOUNDARY = 1e-6
 
 # A last step that moves a linear predictor by more than this is worth a closer look.
 STILL_MOVING = 0.02
-# In a direction that moves a typical row by 1, margins change by more than the linear program's
-# own error only beyond these.
-MARGIN_SHRINKS, MARGIN_WIDENS = -1e-9, 1e-7
-# A direction changes no margin when their squares are this share of those in the steepest one.
+# A margin that the best direction leaves this far short of 1 cannot be widened.
+SHORTFALL = 1e-3
+# A direction changes no margin when their squares are this share of those in a typical one.
 NO_CURVATURE = 1e-10
 # A combination moves along such a direction when it has this share of its length there.
 UNBOUNDED = 1e-7

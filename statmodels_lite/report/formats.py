@@ -126,3 +126,14 @@ def statistics_table(
 
 def coefficient_table(frame: Any, digits: int = 4) -> list[Part]:
     return statistics_table(frame, digits, estimates=(0, 1), statistics=(2,))
+
+
+def abbreviated(name: str, length: int) -> str:
+    """From the right, vowels go first, then lower-case letters, then any that starts no word."""
+    letters, spare = list(name), len(name.replace(" ", "")) - length
+    for is_spare in ("aeiou".__contains__, str.islower, str.strip):
+        for i in range(len(letters) - 1, 0, -1):
+            if spare > 0 and letters[i - 1] != " " and is_spare(letters[i]):
+                del letters[i]
+                spare -= 1
+    return "".join(letters).replace(" ", "") if len(letters) > length else "".join(letters)

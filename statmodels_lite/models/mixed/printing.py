@@ -1,6 +1,5 @@
 """lme4's printouts."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -79,21 +78,6 @@ def fit_parts(fit: "MixedFit") -> Iterator[Part]:
     yield from (*deleted_rows(fit), *fit.troubles())
 
 
-def abbreviated(name: str, length: int) -> str:
-    """As in R: from the right, inner lower-case vowels go first, then lower-case letters, then
-    any."""
-    letters = list(name)
-    for doomed in ("[aeiou]", "[a-z]", r"\S"):
-        for i in range(len(letters) - 1, 0, -1):
-            if (
-                len("".join(letters).replace(" ", "")) > length
-                and letters[i - 1] != " "
-                and re.fullmatch(doomed, letters[i])
-            ):
-                del letters[i]
-    return "".join(letters).replace(" ", "") if len(letters) > length else "".join(letters)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class MixedSummary(Printed, components.HasComponents):
     """`coefficients` has each fixed effect with its error and its test."""
@@ -139,10 +123,10 @@ class MixedSummary(Printed, components.HasComponents):
                 [f"{round(r, 3) + 0.0:6.3f}" * (i > j) for i, r in enumerate(column)][1:]
                 for j, column in enumerate(unit @ unit.T)
             ]
-            labels = [abbreviated(name, 11) for name in names]
+            labels = [formats.abbreviated(name, 11) for name in names]
             yield "\nCorrelation of Fixed Effects:"
             yield Grid(
-                [abbreviated(label, 6) for label in labels[:-1]],
+                [formats.abbreviated(label, 6) for label in labels[:-1]],
                 cells[:-1],
                 labels[1:],
                 left=range(len(names)),
