@@ -223,3 +223,27 @@ MANY = pd.DataFrame(
 def test_what_cannot_work_is_refused_with_its_cause(call, message):
     with pytest.raises((ModelError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("random", ["(1 | a) + (1 | b)", "(x | a) + (x | b)", "(x | c/a)"])
+def test_sparse_and_dense_algebra_agree(random, rng, monkeypatch):
+    a, b = rng.integers(300, size=1500), rng.integers(150, size=1500)
+    d = pd.DataFrame({"a": a, "b": b, "c": a % 100, "x": rng.normal(size=1500)})
+    d["y"] = (
+        np.sin(a)
+        + np.cos(d.c)
+        + np.sin(b)
+        + (np.cos(3 * a) + np.cos(b)) * d.x
+        + rng.normal(size=1500)
+    )
+
+    def found():
+        fit = lmer(f"y ~ x + {random}", d)
+        return np.append(numbers(fit), fit.ranef().tidy().condsd)
+
+    by_pairs = found()
+    monkeypatch.setattr("statmodels_lite.numerics.blocked._MOST_PAIRS", 0)
+    close(found(), by_pairs, 1e-5)
+    monkeypatch.setattr("statmodels_lite.numerics.blocked._FEW_VALUES", 10**9)
+    monkeypatch.setattr("statmodels_lite.numerics.blocked._FEW_EFFECTS", 10**9)
+    close(found(), by_pairs, 1e-5)

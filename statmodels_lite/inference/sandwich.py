@@ -132,7 +132,8 @@ def newey_west(
     check_flags(prewhite=prewhite, adjust=adjust)
     if lag is not None:
         check_number("lag", lag, 0, fit.count - 2, whole=True)
-    factor, unit = fit.factor, np.eye(fit.rank)
+    factor = fit.factor
+    unit: Any = np.eye(fit.rank)
     scores = factor.all_lean_rows(fit.rows, lambda block: fit.scores(block)[0])
     present, past, transition = scores[1:] if prewhite else scores, scores[:-1], 0 * unit
     if prewhite:

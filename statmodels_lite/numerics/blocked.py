@@ -21,7 +21,7 @@ from .arrays import Floats, Ints
 from .lazy import lazy
 
 MOST_CROSSED = 6_000
-_FEW_VALUES, _VALUES_AT_ONCE, _FEW_EFFECTS = 30_000, 4_000_000, 60
+_FEW_VALUES, _VALUES_AT_ONCE, _FEW_EFFECTS, _MOST_PAIRS = 30_000, 4_000_000, 60, 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +59,7 @@ class Products(NamedTuple):
     first: Floats
     cross: Any = None
     rest: Any = None
+    pairs: Any = None  # see `Islands.paired`
 
 
 class Memberships:
@@ -164,10 +165,26 @@ class Islands(NamedTuple):
         is_dense = self.number == 1 and cross.shape[0] * padded < max(_FEW_VALUES, 12 * cross.nnz)
         return Products(products.first, cross.toarray() if is_dense else cross, stacked)
 
+    def paired(self, products: Products) -> Products:
+        """For products that serve many times: each level's outer products of its rows of `cross`,
+        flat, so that a weighted sum of them, or a quadratic form of each, is one sparse product."""
+        cross, k = products.cross, products.first.shape[1]
+        if not sparse.issparse(cross) or k * np.sum(np.diff(cross.indptr) ** 2.0) > _MOST_PAIRS:
+            return products
+        level, a, b = np.indices(products.first.shape).reshape(3, -1)
+        left = cross[level * k + a]
+        right = cross[np.repeat(level * k + b, np.diff(left.indptr))]
+        counts = np.diff(right.indptr)
+        places = np.repeat(left.indices * np.int64(self.size), counts) + right.indices % self.size
+        entries = np.repeat(left.data, counts) * right.data, places, right.indptr[left.indptr]
+        return products._replace(pairs=sparse.csr_array(entries, (len(level), products.rest.size)))
+
     def local(self, matrix: Any) -> Floats:
         """Dense, with each row's columns counted within its island."""
         if isinstance(matrix, np.ndarray):
             return matrix
+        if self.number == 1:
+            return matrix.toarray()
         matrix = matrix.tocsr()
         shape = matrix.shape[0], self.size
         return sparse.csr_array(
@@ -229,9 +246,13 @@ class Precision:
             for own in sizes.split(np.arange(sizes.starts[-1]))[1:]
         ]
         # How far the first factor's spherical effects give way to the others' effects.
-        self.links = _levelwise(self.first @ root.T, products.cross)
-        taken = products.cross.T @ _levelwise(root @ self.first @ root.T, products.cross)
-        left = self._around(products.rest - islands.local(taken), transposed=True)
+        self.giving, self.pairs = self.first @ root.T, products.pairs
+        self.links = _levelwise(self.giving, products.cross)
+        if self.pairs is None:
+            taken = islands.local(products.cross.T @ _levelwise(root @ self.giving, products.cross))
+        else:
+            taken = ((root @ self.giving).ravel() @ self.pairs).reshape(products.rest.shape)
+        left = self._around(products.rest - taken, transposed=True)
         left = left.reshape(islands.number, islands.size, -1)
         np.einsum("ijj->ij", left)[...] += 1
         self.rest, log_determinant = _inverses(left)
@@ -250,6 +271,12 @@ class Precision:
         return result
 
     def _around(self, stacked: Floats, transposed: bool) -> Floats:
+        if max(self.sizes.widths[1:]) == 1:
+            scales = self._rooted(np.ones((len(stacked), 1)), False).reshape(
+                self.islands.number, -1, 1
+            )
+            result = stacked.reshape(len(scales), -1, stacked.shape[1]) * scales
+            return np.multiply(result, scales.transpose(0, 2, 1), out=result).reshape(stacked.shape)
         return self._rooted(self.islands.transposed(self._rooted(stacked, transposed)), transposed)
 
     def solve(self, right: Floats) -> Floats:
@@ -274,16 +301,22 @@ class Precision:
         """The diagonal blocks of M⁻¹: for each factor, levels × columns × columns."""
         if len(self.roots) == 1:
             return [self.first]
-        (levels, k, _), size, first = self.first.shape, self.islands.size, self.first.copy()
+        size = self.islands.size
+        stacked = self.rest.reshape(-1, size)
+        others = (stacked[slots[:, :, None], slots[:, None] % size] for slots in self.slots)
+        return [self.first + self._through_links(self._rest_covariance), *others]
+
+    def _through_links(self, covariance: Floats) -> Floats:
+        """What the uncertainty of the other factors adds to each level of the first."""
+        (levels, k, _), size, parts = self.first.shape, self.islands.size, []
+        if self.pairs is not None:
+            forms = (self.pairs @ covariance.ravel()).reshape(levels, k, k)
+            return self.giving @ forms @ self.giving.transpose(0, 2, 1)
         for start in range(0, levels, step := 1 + _VALUES_AT_ONCE // (k * size)):
             links = self.links if step >= levels else self.links[start * k : (start + step) * k]
-            moved, own = (
-                (links @ self._rest_covariance).reshape(-1, k, size),
-                self.islands.local(links).reshape(-1, k, size),
-            )
-            first[start : start + step] += np.einsum("lam,lbm->lab", moved, own)
-        stacked = self.rest.reshape(-1, size)
-        return [first, *(stacked[slots[:, :, None], slots[:, None] % size] for slots in self.slots)]
+            halves = links @ covariance, self.islands.local(links)
+            parts.append(np.einsum("lam,lbm->lab", *(own.reshape(-1, k, size) for own in halves)))
+        return np.concatenate(parts)
 
     def variances(self, rows: Memberships) -> Floats:
         """Of each row's Z b."""

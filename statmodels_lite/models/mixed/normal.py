@@ -69,7 +69,7 @@ class NormalDeviance:
         return cls(
             Scaling.of(groups, own),
             islands,
-            islands.arranged(products),
+            islands.paired(islands.arranged(products)),
             sums,
             ordinary.deviance,
             count,

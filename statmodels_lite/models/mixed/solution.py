@@ -1,18 +1,19 @@
 """From a deviance to its least point, and from that to estimates in the user's columns."""
 
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...engine.factor import Factorisation
 from ...errors import DataError, FitError
-from ...numerics import covariance_search, tolerances
+from ...numerics import covariance_search, parallel, tolerances
 from ...numerics.arrays import Floats, row_norms
 from ...numerics.covariance_search import Minimum
 from .random_effects import Effects
 from .scaling import Scaling
 
-_FEW_LEVELS, _OTHER_STARTS = 12, (0.1, 5.0)
+_FEW_LEVELS, _OTHER_STARTS, _LARGE_ISLAND = 12, (0.1, 5.0), 2_500
 
 
 class Solution(NamedTuple):
@@ -28,7 +29,9 @@ class Solution(NamedTuple):
 
 def searched(deviance: Any, first_start: float) -> Minimum:
     """With few levels the deviance can have several minima, so it is then tried from elsewhere."""
-    best = covariance_search.minimise(deviance, deviance.start(first_start))
+    # The threads of numpy's BLAS and of scipy's would wait on each other.
+    with parallel.one_blas_thread() if deviance.islands.size < _LARGE_ISLAND else nullcontext():
+        best = covariance_search.minimise(deviance, deviance.start(first_start))
     sizes = deviance.scaling.sizes
     is_singular = best is not None and best.point.deviations.min() < tolerances.ZERO_DEVIATION
     is_small = deviance.islands.size < 200 and sizes.starts[-1] < 5_000
