@@ -13,6 +13,7 @@ nav:
   - formulas.md
   - data.md
   - large-data.md
+  - scikit-learn.md
   - examples.md
   - reference.md
   - saved-format.md

@@ -1,94 +1,192 @@
-"""The functions at two sizes, through pandas, Polars and a dict: `python -m benchmarks.sweep`.
+"""Every function of every model, on larger and on awkward data: `python -m benchmarks.sweep`.
 
-It shows whether ten times the rows cost about ten times the time.
+Each call is timed on a usual frame, and on frames that differ from it in one way. It is listed
+when it slows down by more than that difference explains, takes too much memory, or fails with
+anything but a refusal. Arguments pick models or frames by name.
 """
 
+import contextlib
 import io
+import signal
 import sys
+import tempfile
 import warnings
 
+import dask.dataframe as dd
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import polars as pl
 
-import statmodels_lite
+import statmodels_lite as sl
 
 from .frames import simulated
 from .timing import measure
-from .works import plus
 
-SIZES = (70_000, 700_000)
-FITS = """
-lm(f"y ~ {X}", d)
-lm(f"y ~ {X} + gaps", d)
-lm(f"y ~ {X}", d, weights="w")
-lm(f"y ~ {X}", d, subset="x1 > -1")
-lm(f"y ~ {X} + t + I(t^2)", d)
-lm(f"y ~ {X} + near", d)
-lm(f"I(x1 + x2 + y/1e5) ~ {X}", d)
-lm(f"y ~ {X} + f1 * f2 + I(x1 - x2)", d)
-lm("y ~ poly(x1, 5) + log(w) + scale(x2)", d)
-lm("y ~ ns(x1, 5) + bs(x2, 6)", d)
-lm("y ~ cut(x1, 9) + factor(count) + f1 * x2", d)
-glm(f"b ~ {X} + gaps + f1", d, "binomial")
-glm(f"b ~ {X}", d, binomial("probit"))
-glm("b ~ x1 + x2 + f1", d, "binomial", method="firth")
-glm(f"w ~ {X}", d, gamma("log"))
-glm(f"I(b * (f1 != 'level0003')) ~ {X} + f1", d, "binomial")
-glm("I(x1 > x2) ~ x1 + x2 + x3", d, "binomial")
-multinom(f"c ~ {X} + f1", d)
-lda(f"c ~ {X} + f1", d)
-qda(f"c ~ {X}", d)
-naive_bayes(f"c ~ {X} + f1 + f2", d)
-knn("c ~ x1 + x2 + x3", d, 5)
-model_matrix(f"y ~ {X} + f1", d)
+PATIENCE, NOTICEABLE, MOST_MB = 10, 0.5, 300  # seconds, seconds, and megabytes
+
+MODELS = {
+    "lm": 'lm(f"y ~ {X} + f1", d)',
+    "bases": 'lm(f"y ~ {X} + poly(x2, 5) + f1 * log(w)", d, weights="w", subset="x3 > -2")',
+    "aov": 'aov("y ~ f1 + f2", d)',
+    "strata": 'aov("y ~ f2 + x1 + Error(f1)", d)',
+    "manova": 'manova(f"cbind(y, w) ~ {X} + f1", d)',
+    "logistic": 'glm(f"b ~ {X} + f1", d, binomial)',
+    "firth": 'glm(f"b ~ {X} + f1", d, binomial, method="firth")',
+    "poisson": 'glm(f"count ~ {X} + f1", d, poisson)',
+    "glm_nb": 'glm_nb(f"count ~ {X} + f1", d)',
+    "multinom": 'multinom(f"c ~ {X} + f1", d)',
+    "polr": 'polr(f"ordered(c) ~ {X} + f1", d)',
+    "lda": 'lda(f"c ~ {X} + f1", d)',
+    "qda": 'qda(f"c ~ {X}", d)',
+    "naive_bayes": 'naive_bayes(f"c ~ {X} + f1", d)',
+    "knn": 'knn(f"c ~ {X}", d, 5)',
+    "lasso": 'cv_glmnet(f"y ~ {X} + f1", d)',
+    "logistic net": 'glmnet(f"b ~ {X} + f1", d, "binomial", alpha=0.5)',
+    "multinomial net": 'glmnet(f"c ~ {X} + f1", d, "multinomial")',
+    "regsubsets": 'regsubsets(f"y ~ {X} + f1", d, method="forward")',
+    "prcomp": 'prcomp(f"~ {X} + f1", d)',
+    "pcr": 'pcr(f"y ~ {X} + f1", d, validation="CV")',
+    "plsr": 'plsr(f"y ~ {X} + f1", d, validation="CV")',
+    "lmer": 'lmer(f"y ~ {X} + f2 + (x1 | f1)", d)',
+    "glmer": 'glmer(f"b ~ {X} + f2 + (1 | f1)", d, binomial)',
+}
+WITHOUT_A_FIT = """
+t_test("y ~ b", d); wilcox_test("y ~ b", d, conf_int=True); var_test("y ~ b", d)
+bartlett_test("y ~ f1", d); kruskal_test("y ~ f1", d); levene_test("y ~ f1", d)
+pairwise_t_test("y ~ f1", d); cor_test("~ y + x1", d, method="kendall"); shapiro_test(d["y"][:5000])
+chisq_test(d["f1"], d["c"]); fisher_test(d["b"], d["x2"] > 0); p_adjust(1 / (1 + d["w"]), "BH")
+roc(d["b"], d["x1"]); confusion_matrix(d["c"], d["c"]); model_matrix(f"~ {X} + f1", d)
+boot_ci(boot(d["y"].to_numpy(), lambda y, i: y[i].mean(), 200, seed=1), type="perc")
 """
-USES = """
-str(m.refit().summary()); str(g.refit().summary()); str(a.refit().summary()); m.predict(d)
-g.predict(d, "response", "confidence"); a.predict(d); a.loo(); g.confusion_matrix(d); g.roc()
-m.residuals(); g.hatvalues(); g.cooks_distance(); m.dfbetas(); m.influence_measures()
-m.outlier_test(); m.augment(); g.tidy(); m.anova(type=3); g.drop1(); m.add1("~ . + f2"); m.step()
-g.confint(parm="x1"); m.vcov_hc(); m.vcov_cl("f1 + f2"); m.vcov_cl("t"); m.newey_west()
-m.dwtest(); m.bptest(); m.ncv_test(); m.resettest(); m.diagnose(); g.diagnose()
-m.cross_validate("loo"); m.cross_validate(5, seed=1); a.cross_validate(5)
-drawn(m.plot()); drawn(g.plot_effect("x1", "f1")); drawn(a.plot_boundary("x1", "x2"))
-drawn(g.roc().plot())
-"""
-SETUP = """
-m, g = lm(f"y ~ {X} + f1", d), glm(f"b ~ {X} + f1", d, "binomial")
-a = lda(f"c ~ {X}", d)
-"""
+# What a method needs. Any other is called with no arguments.
+ARGUMENTS = {
+    "add1": '"~ . + f2"',
+    "augment": "d",
+    "confint": '"x1"',
+    "cross_validate": "3",
+    "delta_method": '"x1 / x2"',
+    "emmeans": "factor).pairs(",
+    "emtrends": 'factor, "x1"',
+    "linear_hypothesis": '"x1 = x2"',
+    "plot_boundary": '"x1", "x2"',
+    "plot_effect": '"x1"',
+    "predict": "d",
+    "save": "path",
+    "vcov_cl": '"f1 + f2"',
+    "without_rows": "[0]",
+}
 
 
-def frame_of(rows):
-    frame = simulated(rows, 12, [7, 30], as_text=True, seed=7)
-    extra = {
-        "gaps": frame.y.shift().where(frame.index % 17 > 0),
-        "near": frame.x1 + frame.y.shift(-1) / 1e5,
-    }
-    return frame.assign(**extra, w=np.exp(frame.y / 4), t=1.7e9 + np.arange(rows) // 4)
+def frame(rows=4_000, columns=6, levels=12, classes=3):
+    d = simulated(rows, columns, [levels, 3], seed=7)
+    d["c"] = pd.qcut(d.y + np.random.default_rng(8).logistic(size=rows), classes, False)
+    return d.assign(c=d.c.astype("category"), w=np.exp(d.y / 4))
 
 
-def drawn(picture):
-    picture.figure.savefig(io.BytesIO())
-    plt.close("all")
+def with_numbers(change):
+    d = frame()
+    return d.assign(**{k: change(j, d[k]) for j, k in enumerate(d.filter(regex="^[xy]"))})
 
 
-def main(wanted=""):
+def rare():
+    d = frame()
+    is_rare = d.y > d.y.quantile(0.99)
+    return d.assign(
+        b=1.0 * is_rare, count=d["count"] * is_rare, c=d.c.where(is_rare | (d.c == 0), 1)
+    )
+
+
+def separated():
+    d = frame()
+    c = pd.qcut(d.x1, 3, False).astype("category")
+    return d.assign(b=1.0 * (d.x1 > 0), count=d["count"] * (d.f1.cat.codes > 2), c=c)
+
+
+# Each frame, and by how many times it may slow a call down. Columns cost their square.
+FRAMES = {
+    "usual": (frame, np.inf),
+    "rows": (lambda: frame(rows=40_000), 15),
+    "columns": (lambda: frame(columns=60), 50),
+    "levels": (lambda: frame(levels=120), 50),
+    "classes": (lambda: frame(classes=30), 100),
+    "separated": (separated, 5),
+    "rare": (rare, 5),
+    "tied": (lambda: with_numbers(lambda j, x: x.round()), 5),
+    "heavy-tailed": (lambda: with_numbers(lambda j, x: x / np.sin(1e4 * x)), 5),
+    "badly scaled": (
+        lambda: with_numbers(lambda j, x: (x + 1e4 * (j % 2)) * 1e3 ** (2 - j % 5)),
+        5,
+    ),
+    "Polars": (lambda: pl.from_pandas(frame().astype(dict.fromkeys(("c", "f1", "f2"), str))), 3),
+    "Dask": (lambda: dd.from_pandas(frame(), 2), 200),
+}
+
+
+def finished(result):
+    """Lazy results are computed, pictures drawn and tables printed."""
+    if isinstance(result, dd.DataFrame | dd.Series):
+        result.compute()
+    elif hasattr(result, "figure") and not callable(result.figure):
+        result.figure.savefig(io.BytesIO())
+        plt.close("all")
+    else:
+        str(result)
+    return result
+
+
+def out_of_patience(*_):
+    raise TimeoutError
+
+
+def timed(call, scope):
+    """The result, the seconds, the megabytes, and any fault."""
+    signal.alarm(PATIENCE)
+    try:
+        with contextlib.redirect_stderr(io.StringIO()):
+            result, milliseconds, peak = measure(lambda: finished(eval(call, scope)), 0, 1)
+        return result, milliseconds / 1000, peak, ""
+    except sl.ModelError:
+        return None, np.nan, 0, ""
+    except Exception as fault:
+        return None, np.nan, 0, repr(fault)[:90]
+    finally:
+        signal.alarm(0)
+
+
+def calls(model, scope):
+    if model == "no fit":
+        yield from filter(None, WITHOUT_A_FIT.replace("; ", "\n").splitlines())
+        return
+    yield f"(fit := {MODELS[model]})"
+    if (fit := scope.pop("fit", None)) is not None:
+        scope |= {"fit": fit, "factor": "f2" if "mer" in model else "f1"}
+        methods = (name for name in dir(fit) if callable(getattr(type(fit), name, None)))
+        yield from (f"fit.{name}({ARGUMENTS.get(name, '')})" for name in methods)
+        yield "modelsummary(fit)"
+        del scope["fit"]
+
+
+def main(*wanted):
     warnings.simplefilter("ignore")
-    small, large = map(frame_of, SIZES)
-    as_dict = {name: column.to_numpy() for name, column in large.items()}
-    scopes = [
-        {**vars(statmodels_lite), "X": plus(12), "drawn": drawn, "d": data}
-        for data in (small, large, pl.from_pandas(large), as_dict)
-    ]
-    for scope in scopes:
-        exec(SETUP, scope)
-    print(f"| Call, ms | {SIZES[0]:,} rows | {SIZES[1]:,} | Polars | dict |\n|---{'|--:' * 4}|")
-    for call in (FITS + USES).replace("; ", "\n").splitlines():
-        if call and wanted in call:
-            times = [measure(eval(f"lambda: {call}", scope), seconds=0.2)[1] for scope in scopes]
-            print(f"| `{call}` |", " | ".join(f"{time:.1f}" for time in times), "|", flush=True)
+    signal.signal(signal.SIGALRM, out_of_patience)
+    models = [k for k in (*MODELS, "no fit") if k in wanted] or [*MODELS, "no fit"]
+    usual, count, path = {}, 0, tempfile.TemporaryDirectory()
+    print(
+        "| Frame | Model | Call | Usual, s | Here, s | MB | Fault |\n|---|---|---|--:|--:|--:|---|"
+    )
+    for name in dict.fromkeys(["usual", *([k for k in FRAMES if k in wanted] or FRAMES)]):
+        d, allowed = FRAMES[name][0](), FRAMES[name][1]
+        terms = " + ".join(column for column in d.columns if column[0] == "x")
+        scope = vars(sl) | {"d": d, "X": terms, "path": f"{path.name}/fit.json"}
+        for model in models:
+            for call in calls(model, scope):
+                _, seconds, peak, fault = timed(call, scope)
+                before, count = usual.setdefault((model, call), seconds), count + 1
+                if fault or peak > MOST_MB or seconds > max(NOTICEABLE, allowed * before):
+                    figures = f"{before:.3f} | {seconds:.2f} | {peak:.0f}"
+                    print(f"| {name} | {model} | `{call}` | {figures} | {fault} |", flush=True)
+    print(f"\n{count:,} calls were made.")
 
 
 if __name__ == "__main__":

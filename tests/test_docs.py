@@ -1,6 +1,7 @@
 """The examples of the README and the manual, and the scripts beside them."""
 
 import doctest
+import inspect
 import re
 import runpy
 from pathlib import Path
@@ -79,3 +80,14 @@ def test_every_component_can_be_read_and_is_in_the_manual(name, d):
         for component in owner._components() if hasattr(owner, "_components") else ():
             assert f"`{component}`" in PAGES["from-r.md"]
             assert owner[component] is not None or component == "anova"
+
+
+@pytest.mark.parametrize("name", statmodels_lite.__all__)
+def test_a_function_documents_its_parameters_and_its_result_with_an_example(name):
+    if inspect.isfunction(function := getattr(statmodels_lite, name)):
+        _, *parts = re.split(r"\n\n(\w+)\n-+\n", inspect.getdoc(function))
+        sections = dict(zip(parts[::2], parts[1::2]))
+        headings = re.findall(r"^\S.*", sections.get("Parameters", ""), re.MULTILINE)
+        described = {"fit", "self", *re.findall(r"\w+", " ".join(headings))}
+        assert set(inspect.signature(function).parameters) <= described
+        assert {"Returns", "Examples"} <= sections.keys()

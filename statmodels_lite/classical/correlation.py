@@ -32,12 +32,21 @@ def cor_test(
 
     Parameters
     ----------
+    x, y
+        Two vectors, or a formula such as "~ a + b" and its data.
+    alternative, conf_level, data, **shared
+        As for `t_test`.
     method
         "pearson", which has an interval, "spearman" or "kendall".
     exact
         For ranks without ties. By default under 50 pairs for Kendall's, and 1,290 for Spearman's.
     continuity
         Whether an approximate test of ranks is corrected for continuity.
+
+    Returns
+    -------
+    Test
+        With `statistic`, `p_value`, `estimate` and `conf_int`.
 
     Examples
     --------

@@ -167,6 +167,11 @@ def chisq_test(
     simulate_p_value, b, seed
         Whether to take the p-value from `b` random tables. They are not those that R draws.
 
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
     Examples
     --------
     >>> default = datasets.load("Default")
@@ -234,10 +239,21 @@ def fisher_test(
 
     Parameters
     ----------
+    x, y
+        A table of counts alone, or two vectors of labels.
     or_, alternative, conf_int, conf_level
         For a 2 × 2 table, whose odds ratio is estimated given its totals. `or_` is the null's.
     simulate_p_value, b, seed
         For a larger table, as in `chisq_test`.
+
+    Returns
+    -------
+    Test
+        With `p_value` and, for a 2 × 2 table, the odds ratio as `estimate` and its `conf_int`.
+
+    References
+    ----------
+    Fisher (1935). The logic of inductive inference. Journal of the Royal Statistical Society 98.
 
     Examples
     --------

@@ -53,6 +53,20 @@ def t_test(
         The mean, or the difference, under the null hypothesis.
     paired, var_equal
         Whether the vectors are pairs, and whether two samples share a variance.
+    conf_level
+        The coverage of the interval.
+    data, **shared
+        The frame of a formula, and keywords such as `subset`, as for `lm`.
+
+    Returns
+    -------
+    Test
+        With `statistic`, `p_value`, `estimate` and `conf_int`.
+
+    References
+    ----------
+    Welch (1947). The generalization of Student's problem when several different population
+    variances are involved. Biometrika 34.
 
     Examples
     --------
@@ -187,6 +201,13 @@ def pairwise_t_test(
         Whether all groups share one variance, as they do by default. If not, each test is Welch's.
     paired
         Whether the first rows of all groups belong together, then the second, and so on.
+    alternative, data, **shared
+        As for `t_test`.
+
+    Returns
+    -------
+    PairwiseTests
+        With a triangle of adjusted p-values.
 
     Examples
     --------
@@ -245,10 +266,24 @@ def p_adjust(p: Any, method: str = "holm", n: int | None = None) -> Any:
 
     Parameters
     ----------
+    p
+        The p-values.
     method
         "holm", "hochberg", "hommel", "bonferroni", "BH" (also "fdr"), "BY" or "none".
     n
         The number of tests, if there were more than the p-values given.
+
+    Returns
+    -------
+    Series or array
+        In the order given.
+
+    References
+    ----------
+    Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of
+    Statistics 6.
+    Benjamini and Hochberg (1995). Controlling the false discovery rate. Journal of the Royal
+    Statistical Society B 57.
 
     Examples
     --------

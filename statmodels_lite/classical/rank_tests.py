@@ -70,10 +70,10 @@ def wilcox_test(
 ) -> Test:
     """Wilcoxon's signed rank test of one sample or of pairs, and his rank sum test of two.
 
-    It takes its samples, `alternative`, `mu` and `paired` as `t_test` does.
-
     Parameters
     ----------
+    x, y, alternative, mu, paired, conf_level, data, **shared
+        As for `t_test`.
     exact
         By default, if each sample has under 50 values and there are no ties or zeros.
         With ties, the exact test is conditional on them.
@@ -81,6 +81,15 @@ def wilcox_test(
         Whether the normal approximation is corrected for continuity.
     conf_int
         Whether to add the estimate of Hodges and Lehmann, with its interval.
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Hollander and Wolfe (1973). Nonparametric Statistical Methods. Wiley.
 
     Examples
     --------
@@ -179,7 +188,22 @@ def _approximate_shifts(
 def kruskal_test(x: Any, g: Any = None, *, data: Any = None, **shared: Unpack[Shared]) -> Test:
     """Kruskal and Wallis's test that groups have one distribution.
 
-    It takes a formula and its data, values and their groups, or a list of samples.
+    Parameters
+    ----------
+    x, g
+        A formula and its data, values and their groups, or a list of samples alone.
+    data, **shared
+        As for `t_test`.
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Kruskal and Wallis (1952). Use of ranks in one-criterion variance analysis. Journal of the
+    American Statistical Association 47.
 
     Examples
     --------

@@ -32,7 +32,19 @@ def var_test(
 ) -> Test:
     """The F test that the variances of two normal samples have a given `ratio`.
 
-    It takes two vectors, or a formula and its data.
+    Parameters
+    ----------
+    x, y
+        Two vectors, or a formula and its data.
+    ratio
+        Of the first variance to the second, under the hypothesis.
+    alternative, conf_level, data, **shared
+        As for `t_test`.
+
+    Returns
+    -------
+    Test
+        With `statistic`, `p_value`, `estimate` and `conf_int`.
 
     Examples
     --------
@@ -76,7 +88,22 @@ def var_test(
 def bartlett_test(x: Any, g: Any = None, *, data: Any = None, **shared: Unpack[Shared]) -> Test:
     """Bartlett's test that normal groups have one variance.
 
-    It takes a formula and its data, values and their groups, or a list of samples.
+    Parameters
+    ----------
+    x, g
+        A formula and its data, values and their groups, or a list of samples alone.
+    data, **shared
+        As for `t_test`.
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Bartlett (1937). Properties of sufficiency and statistical tests. Proceedings of the Royal
+    Society A 160.
 
     Examples
     --------
@@ -109,12 +136,24 @@ def levene_test(
 ) -> Table:
     """Levene's test that groups have one variance, as `car::leveneTest`.
 
-    It takes a formula of factors and its data, values and their groups, or a fit to factors.
-
     Parameters
     ----------
+    x, g
+        A formula of factors and its data, values and their groups, or a fit to factors alone.
     center
         "median", "mean", or a function of a group's values.
+    data, **shared
+        As for `t_test`.
+
+    Returns
+    -------
+    Table
+        The F test. Its `table` is a DataFrame.
+
+    References
+    ----------
+    Brown and Forsythe (1974). Robust tests for the equality of variances. Journal of the American
+    Statistical Association 69.
 
     Examples
     --------
@@ -167,6 +206,20 @@ def _crossed(response: str | None, variables: dict[str, Any]) -> samples.Grouped
 
 def shapiro_test(x: Any) -> Test:
     """Shapiro and Wilk's test of normality, for 3 to 5,000 values.
+
+    Parameters
+    ----------
+    x
+        The values. Missing ones are left out.
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Shapiro and Wilk (1965). An analysis of variance test for normality. Biometrika 52.
 
     Examples
     --------

@@ -270,6 +270,11 @@ def avg_predictions(
     DataFrame
         With marginaleffects' rows, and its columns in snake_case.
 
+    References
+    ----------
+    Arel-Bundock, Greifer and Heiss (2024). How to interpret statistical models using
+    marginaleffects. Journal of Statistical Software 111.
+
     Examples
     --------
     >>> fit = glm("default ~ balance + student", datasets.load("Default"))
@@ -445,10 +450,23 @@ def avg_slopes(
 
     Parameters
     ----------
+    newdata, by, type, vcov, conf_level, wts, df
+        As for `avg_predictions`.
     variables
         The names of some columns. By default all that the formula reads.
     slope
         "dydx", or an elasticity: "eyex", "eydx" or "dyex".
+
+    Returns
+    -------
+    DataFrame
+        A row for each column, contrast and group, with `estimate`, `std_error`, `p_value` and
+        bounds.
+
+    References
+    ----------
+    Arel-Bundock, Greifer and Heiss (2024). How to interpret statistical models using
+    marginaleffects. Journal of Statistical Software 111.
 
     Examples
     --------
@@ -488,10 +506,10 @@ def avg_comparisons(
 ) -> pd.DataFrame:
     """How the mean prediction changes when a column is changed in every row.
 
-    It takes the arguments of `avg_predictions`, and these.
-
     Parameters
     ----------
+    newdata, by, type, vcov, conf_level, wts, df
+        As for `avg_predictions`.
     variables
         Names, or a dict of changes by name. For a number: an increase (by default 1), a pair of
         values, "sd", "2sd", "iqr" or "minmax". For a factor: "reference" (the default),
@@ -499,6 +517,17 @@ def avg_comparisons(
     comparison
         Of the two means: "difference", "ratio", "lnratio", or "lnor" for the log odds ratio. As
         in R, the test of a ratio is against 0, so test "lnratio".
+
+    Returns
+    -------
+    DataFrame
+        A row for each column, contrast and group, with `estimate`, `std_error`, `p_value` and
+        bounds.
+
+    References
+    ----------
+    Arel-Bundock, Greifer and Heiss (2024). How to interpret statistical models using
+    marginaleffects. Journal of Statistical Software 111.
 
     Examples
     --------

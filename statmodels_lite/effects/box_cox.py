@@ -114,6 +114,16 @@ def boxcox(fit: HasWorkingFit, lambda_: Any = None, *, level: float = 0.95) -> B
     level
         The coverage of the interval.
 
+    Returns
+    -------
+    BoxCox
+        With the best power `lambda_`, its `conf_int`, and `plot`.
+
+    References
+    ----------
+    Box and Cox (1964). An analysis of transformations. Journal of the Royal Statistical Society B
+    26.
+
     Examples
     --------
     >>> found = boxcox(lm("mpg ~ horsepower + weight", datasets.load("Auto")))

@@ -251,6 +251,11 @@ def emmeans(
     MarginalMeans
         With `table`, `pairs`, `contrast`, `confint`, `test`, `cld`, `regrid` and `plot`.
 
+    References
+    ----------
+    Searle, Speed and Milliken (1980). Population marginal means in the linear model. The American
+    Statistician 34.
+
     Examples
     --------
     >>> fit = lm("Sales ~ ShelveLoc + US + Price", datasets.load("Carseats"))
@@ -290,13 +295,20 @@ def emtrends(
 ) -> Any:
     """The slope in a number at each point of the reference grid, averaged as `emmeans` does.
 
-    It takes the arguments of `emmeans`. The slope is the derivative itself, on the scale of the
+    The slope is the derivative itself, on the scale of the
     link unless `mode` says otherwise.
 
     Parameters
     ----------
+    specs, by, at, weights, mode, vcov, df, level, adjust, infer
+        As for `emmeans`.
     var
         A numeric column, or a variable of the formula such as "log(x)".
+
+    Returns
+    -------
+    MarginalMeans
+        The slopes, which `pairs` and `contrast` compare.
 
     Examples
     --------

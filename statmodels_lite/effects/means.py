@@ -225,6 +225,11 @@ class MarginalMeans(Printed):
         **shown
             The keywords of `summary`. By default `adjust` suits the method, as in R.
 
+        Returns
+        -------
+        MarginalMeans
+            The contrasts, with their tests.
+
         Examples
         --------
         >>> means = emmeans(lm("Sales ~ ShelveLoc", datasets.load("Carseats")), "~ ShelveLoc")
@@ -257,7 +262,17 @@ class MarginalMeans(Printed):
     def pairs(self, /, reverse: bool = False, **keywords: Any) -> "MarginalMeans":
         """All differences of two means in each group, with Tukey's adjustment by default.
 
-        It takes the keywords of `contrast`.
+        Parameters
+        ----------
+        reverse
+            Whether to subtract the earlier mean from the later.
+        **keywords
+            As for `contrast`, such as `adjust` or `by`.
+
+        Returns
+        -------
+        MarginalMeans
+            The differences, with their tests.
 
         Examples
         --------
@@ -337,6 +352,10 @@ class MarginalMeans(Printed):
     def regrid(self) -> "MarginalMeans":
         """The estimates on the response scale, so that contrasts are differences there.
 
+        Returns
+        -------
+        MarginalMeans
+
         Examples
         --------
         >>> fit = glm("default ~ balance + student", datasets.load("Default"))
@@ -379,6 +398,16 @@ class MarginalMeans(Printed):
             Whether the largest mean comes first, and whether to sort at all.
         **shown
             The keywords of `summary`. As in R, `adjust` applies to the intervals too.
+
+        Returns
+        -------
+        LetterDisplay
+            The table of means, with the letters in `.group`.
+
+        References
+        ----------
+        Piepho (2004). An algorithm for a letter-based representation of all-pairwise comparisons.
+        Journal of Computational and Graphical Statistics 13.
 
         Examples
         --------

@@ -101,6 +101,15 @@ def boot(
     seed
         Draws the resamples that R draws after `set.seed(seed)`, which holds all in memory at once.
 
+    Returns
+    -------
+    Bootstrap
+        With `t0`, the statistic of the data, and `t`, a row for each resample.
+
+    References
+    ----------
+    Davison and Hinkley (1997). Bootstrap Methods and their Application. Cambridge.
+
     Examples
     --------
     >>> def line(data, rows):

@@ -34,6 +34,8 @@ def boot_ci(
 
     Parameters
     ----------
+    result
+        What `boot` returned.
     conf
         The coverage.
     type
@@ -47,6 +49,10 @@ def boot_ci(
         A row for each type, with its `lower` and `upper` bound. As in R, "bca" finds each row's
         influence by regression on the resamples. With fewer resamples than rows, where R fails,
         or above 2,000 rows, it uses the jackknife.
+
+    References
+    ----------
+    Davison and Hinkley (1997). Bootstrap Methods and their Application. Cambridge.
 
     Examples
     --------

@@ -20,6 +20,16 @@ from .roc import Roc, against_the_rest
 def predict_proba(fit: HasClasses, newdata: Any = None) -> Any:
     """The probability of each class, in a column of its own.
 
+    Parameters
+    ----------
+    newdata
+        Any frame or dict of columns. By default, the training rows.
+
+    Returns
+    -------
+    DataFrame
+        Rows × classes.
+
     Examples
     --------
     >>> fit = lda("default ~ balance + student", datasets.load("Default"))
@@ -34,6 +44,18 @@ def predict_proba(fit: HasClasses, newdata: Any = None) -> Any:
 
 def classify(fit: HasClasses, newdata: Any = None, threshold: float | None = None) -> Any:
     """The most probable class or, with a `threshold`, the second of two where it is exceeded.
+
+    Parameters
+    ----------
+    newdata
+        Any frame or dict of columns. By default, the training rows.
+    threshold
+        With two classes, the probability above which a row gets the second.
+
+    Returns
+    -------
+    Series
+        A category for each row.
 
     Examples
     --------

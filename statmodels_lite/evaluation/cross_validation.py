@@ -92,6 +92,15 @@ def cross_validate(
         A column's name or an array. Each group is held out whole, so the error is that for a new
         group. "loo" then leaves out one group at a time.
 
+    Returns
+    -------
+    CrossValidation
+        With the `error`, and each row's held-out `predictions` and its `folds`.
+
+    References
+    ----------
+    Davison and Hinkley (1997). Bootstrap Methods and their Application. Cambridge.
+
     Examples
     --------
     >>> fit = lm("mpg ~ poly(horsepower, 2)", datasets.load("Auto"))

@@ -40,6 +40,8 @@ def anova(fit: HasLikelihood, *others: HasLikelihood, type: Any = 1, test: Any =
 
     Parameters
     ----------
+    *others
+        Nested fits to the same rows, each of which is compared with the one before.
     type
         1 adds the terms in order. 2 tests each after all that do not contain it, as
         `car::Anova`. 3 tests each after all others, always under sum-to-zero contrasts.
@@ -47,6 +49,11 @@ def anova(fit: HasLikelihood, *others: HasLikelihood, type: Any = 1, test: Any =
         "F", "Chisq" (also "LRT"), "Rao" for the score test, or "none".
         By default F where the dispersion is estimated,
         except that types 2 and 3 of a `glm` use the likelihood ratio.
+
+    Returns
+    -------
+    Table
+        A row for each term, or for each fit. Its `table` is a DataFrame.
 
     Examples
     --------

@@ -50,7 +50,21 @@ def dwtest(fit: HasWorkingFit, alternative: str = "greater") -> Test:
     """Durbin and Watson's test for autocorrelation between consecutive rows.
 
     The p-value is exact below 100 rows, and from the exact mean and variance beyond.
-    `alternative` is "greater", "less" or "two.sided".
+
+    Parameters
+    ----------
+    alternative
+        "greater" for positive autocorrelation, "less" or "two.sided".
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Durbin and Watson (1950). Testing for serial correlation in least squares regression, I.
+    Biometrika 37.
 
     Examples
     --------
@@ -100,6 +114,16 @@ def bgtest(fit: HasWorkingFit, order: int = 1, *, type: str = "Chisq") -> Test:
         How many earlier residuals may matter. As in lmtest, those before the first row are 0.
     type
         "Chisq" or "F".
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Godfrey (1978). Testing against general autoregressive and moving average error models when the
+    regressors include lagged dependent variables. Econometrica 46.
 
     Examples
     --------
@@ -195,6 +219,16 @@ def bptest(fit: HasWorkingFit, varformula: str | None = None, studentize: bool =
     studentize
         Whether to use Koenker's form, which does not rely on normal errors.
 
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Breusch and Pagan (1979). A simple test for heteroscedasticity and random coefficient variation.
+    Econometrica 47.
+
     Examples
     --------
     >>> bptest(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
@@ -233,6 +267,15 @@ def ncv_test(fit: HasWorkingFit, var_formula: str | None = None) -> Test:
     ----------
     var_formula
         What else the variance may change with, as in "~ x + z".
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Cook and Weisberg (1983). Diagnostics for heteroscedasticity in regression. Biometrika 70.
 
     Examples
     --------
@@ -327,6 +370,21 @@ def resettest(fit: HasWorkingFit, power: int | Sequence[int] = (2, 3)) -> Test:
 
     For a `glm` it is the score test for powers of the linear predictor, under the family's
     variance or the empirical one, whichever gives the smaller statistic.
+
+    Parameters
+    ----------
+    power
+        The powers that are tried.
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Ramsey (1969). Tests for specification errors in classical linear least-squares regression
+    analysis. Journal of the Royal Statistical Society B 31.
 
     Examples
     --------

@@ -30,6 +30,11 @@ def covariance_frame(fit: HasCoefficients, matrix: Floats) -> pd.DataFrame:
 def vcov(fit: HasCoefficients) -> pd.DataFrame:
     """The covariance of the coefficients, from the Fisher information.
 
+    Returns
+    -------
+    DataFrame
+        Coefficients × coefficients.
+
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).vcov()
@@ -136,6 +141,11 @@ def coeftest(
         Other degrees of freedom for t, such as the number of clusters less one. 0 gives z.
     **keywords
         Passed to a function given as `vcov`, as in `type="HC1"`.
+
+    Returns
+    -------
+    Table
+        A row for each coefficient. Its `table` is a DataFrame.
 
     Examples
     --------

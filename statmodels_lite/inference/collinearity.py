@@ -60,6 +60,11 @@ def vif(fit: HasWorkingFit) -> Any:
     Series or DataFrame
         If a term has several columns, a frame of `GVIF`, `Df` and `GVIF^(1/(2*Df))`.
 
+    References
+    ----------
+    Fox and Monette (1992). Generalized collinearity diagnostics. Journal of the American
+    Statistical Association 87.
+
     Examples
     --------
     >>> vif(lm("Balance ~ Age + Rating + Limit", datasets.load("Credit"))).round(2)

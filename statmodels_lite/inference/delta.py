@@ -72,6 +72,15 @@ def delta_method(
     rhs
         A value to test against.
 
+    Returns
+    -------
+    Table
+        The estimate, its error and its interval. Its `table` is a DataFrame.
+
+    References
+    ----------
+    Fox and Weisberg (2019). An R Companion to Applied Regression. Sage.
+
     Examples
     --------
     >>> fit = glm("default ~ balance", datasets.load("Default"))

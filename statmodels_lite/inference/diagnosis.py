@@ -329,6 +329,11 @@ def diagnose(fit: HasWorkingFit) -> Diagnosis:
     The checks are non-linearity, correlated errors, non-constant variance, outliers, high
     leverage, collinearity and, for a `glm`, separation and overdispersion.
 
+    Returns
+    -------
+    Diagnosis
+        Its `table` has a row for each check, with the evidence and the remedy.
+
     Examples
     --------
     >>> report = diagnose(lm("Balance ~ Age + Rating + Limit", datasets.load("Credit")))

@@ -19,6 +19,12 @@ from .simulation import quantile_residuals
 def coef(fit: HasCoefficients) -> pd.Series:
     """The coefficients, with NaN for aliased columns.
 
+    Returns
+    -------
+    Series
+        By R's names. `multinom` gives a frame of classes × columns, and a mixed model one for each
+        grouping factor.
+
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).coef()
@@ -33,6 +39,11 @@ def coef(fit: HasCoefficients) -> pd.Series:
 
 def fitted(fit: HasPredictor) -> Any:
     """The fitted means, on the data's index. `multinom` and `polr` give every class's probability.
+
+    Returns
+    -------
+    Series or DataFrame
+        A value for each row, or one for each class too.
 
     Examples
     --------
@@ -56,6 +67,11 @@ def residuals(fit: HasWorkingFit, type: str | None = None, *, seed: Any = None) 
         `polr` have "response", each class's indicator less its probability, and `polr` "quantile".
     seed
         For the quantile residuals of counts and classes, which are random. As R's `set.seed`.
+
+    Returns
+    -------
+    Series or DataFrame
+        A value for each row, or one for each class or response too.
 
     Examples
     --------
@@ -92,6 +108,10 @@ def check_no_seed(seed: Any) -> None:
 def nobs(fit: Model) -> int:
     """The number of rows used, less those of weight zero. For `polr`, as in R, of cases.
 
+    Returns
+    -------
+    int
+
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).nobs()
@@ -102,6 +122,10 @@ def nobs(fit: Model) -> int:
 
 def df_residual(fit: HasCoefficients) -> int:
     """The residual degrees of freedom.
+
+    Returns
+    -------
+    int
 
     Examples
     --------
@@ -114,6 +138,10 @@ def df_residual(fit: HasCoefficients) -> int:
 def deviance(fit: HasLikelihood) -> float:
     """The residual deviance, which for `lm` is the residual sum of squares.
 
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> round(glm("default ~ balance + student", datasets.load("Default")).deviance(), 1)
@@ -124,6 +152,10 @@ def deviance(fit: HasLikelihood) -> float:
 
 def sigma(fit: HasWorkingFit) -> float:
     """The residual standard error, which is the root of the dispersion.
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -136,6 +168,10 @@ def sigma(fit: HasWorkingFit) -> float:
 def log_lik(fit: HasLikelihood) -> float:
     """The log-likelihood, or NaN for a quasi family.
 
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> round(glm("default ~ balance + student", datasets.load("Default")).log_lik(), 2)
@@ -146,6 +182,23 @@ def log_lik(fit: HasLikelihood) -> float:
 
 def aic(fit: HasLikelihood, *others: HasLikelihood, k: float = 2) -> Any:
     """Akaike's criterion, with a penalty of `k` for each parameter. Several fits give a table.
+
+    Parameters
+    ----------
+    *others
+        More fits to the same rows.
+    k
+        The penalty for each parameter.
+
+    Returns
+    -------
+    float or DataFrame
+        Of one fit, or a row for each of several.
+
+    References
+    ----------
+    Akaike (1974). A new look at the statistical model identification. IEEE Transactions on
+    Automatic Control 19.
 
     Examples
     --------
@@ -158,6 +211,21 @@ def aic(fit: HasLikelihood, *others: HasLikelihood, k: float = 2) -> Any:
 
 def aicc(fit: HasLikelihood, *others: HasLikelihood) -> Any:
     """Akaike's criterion with Hurvich and Tsai's (1989) correction for small samples.
+
+    Parameters
+    ----------
+    *others
+        More fits to the same rows.
+
+    Returns
+    -------
+    float or DataFrame
+        Of one fit, or a row for each of several.
+
+    References
+    ----------
+    Hurvich and Tsai (1989). Regression and time series model selection in small samples. Biometrika
+    76.
 
     Examples
     --------
@@ -173,6 +241,20 @@ def aicc(fit: HasLikelihood, *others: HasLikelihood) -> Any:
 
 def bic(fit: HasLikelihood, *others: HasLikelihood) -> Any:
     """Schwarz's criterion.
+
+    Parameters
+    ----------
+    *others
+        More fits to the same rows.
+
+    Returns
+    -------
+    float or DataFrame
+        Of one fit, or a row for each of several.
+
+    References
+    ----------
+    Schwarz (1978). Estimating the dimension of a model. Annals of Statistics 6.
 
     Examples
     --------

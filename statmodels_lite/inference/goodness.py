@@ -23,6 +23,10 @@ def pseudo_r2(fit: HasLikelihood) -> pd.Series:
         The log-likelihoods `llh` and `llhNull`, their ratio statistic `G2`, and the measures of
         `McFadden`, of Cox and Snell (`r2ML`), and of Cragg and Uhler or Nagelkerke (`r2CU`).
 
+    References
+    ----------
+    Long (1997). Regression Models for Categorical and Limited Dependent Variables. Sage.
+
     Examples
     --------
     >>> pseudo_r2(glm("default ~ balance + student", datasets.load("Default"))).round(3)
@@ -139,6 +143,16 @@ def dispersiontest(
         mu + alpha mu^k, so that 2 tests against the negative binomial.
     alternative
         "greater", "less" or "two.sided".
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Cameron and Trivedi (1990). Regression-based tests for overdispersion in the Poisson model.
+    Journal of Econometrics 46.
 
     Examples
     --------

@@ -165,6 +165,16 @@ def linear_hypothesis(
     test
         "F" (the default for `lm`) or "Chisq" (for other models).
 
+    Returns
+    -------
+    Table
+        A row for the restricted model, and one for the fit with the test. Its `table` is a
+        DataFrame.
+
+    References
+    ----------
+    Fox and Weisberg (2019). An R Companion to Applied Regression. Sage.
+
     Examples
     --------
     >>> fit = lm("mpg ~ horsepower + weight", datasets.load("Auto"))

@@ -125,6 +125,11 @@ def estimated_names(fit: HasWorkingFit) -> list[str]:
 def hatvalues(fit: HasWorkingFit) -> Any:
     """The leverage of each row.
 
+    Returns
+    -------
+    Series
+        A value for each row, on the data's index.
+
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).hatvalues().nlargest(2)
@@ -142,6 +147,11 @@ def rstandard(fit: HasWorkingFit, type: str = "pearson") -> Any:
     ----------
     type
         "pearson", "deviance", or "predictive" for the unscaled leave-one-out residual.
+
+    Returns
+    -------
+    Series
+        A value for each row, on the data's index.
 
     Examples
     --------
@@ -167,6 +177,15 @@ def rstudent(fit: HasWorkingFit, type: str = "pearson") -> Any:
         "pearson", as in R 4.6, or "deviance", as in R 4.5. They differ only for a `glm`, where
         the second is much nearer to normal.
 
+    Returns
+    -------
+    Series
+        A value for each row, on the data's index.
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980). Regression Diagnostics. Wiley.
+
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).rstudent().nlargest(2)
@@ -181,6 +200,15 @@ def rstudent(fit: HasWorkingFit, type: str = "pearson") -> Any:
 def cooks_distance(fit: HasWorkingFit) -> Any:
     """How far the coefficients move, in their own metric, when each row is left out.
 
+    Returns
+    -------
+    Series
+        A value for each row, on the data's index.
+
+    References
+    ----------
+    Cook (1977). Detection of influential observation in linear regression. Technometrics 19.
+
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).cooks_distance().nlargest(2)
@@ -193,6 +221,15 @@ def cooks_distance(fit: HasWorkingFit) -> Any:
 
 def dffits(fit: HasWorkingFit) -> Any:
     """How far each row's fitted value moves, in standard errors, when it is left out.
+
+    Returns
+    -------
+    Series
+        A value for each row, on the data's index.
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980). Regression Diagnostics. Wiley.
 
     Examples
     --------
@@ -207,6 +244,15 @@ def dffits(fit: HasWorkingFit) -> Any:
 def covratio(fit: HasWorkingFit) -> Any:
     """The factor by which the determinant of the covariance changes without each row.
 
+    Returns
+    -------
+    Series
+        A value for each row, on the data's index.
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980). Regression Diagnostics. Wiley.
+
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto")).covratio().head(2)
@@ -219,6 +265,15 @@ def covratio(fit: HasWorkingFit) -> Any:
 
 def dfbeta(fit: HasWorkingFit) -> Any:
     """Each coefficient less its value without the row.
+
+    Returns
+    -------
+    DataFrame
+        Rows × coefficients.
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980). Regression Diagnostics. Wiley.
 
     Examples
     --------
@@ -233,6 +288,15 @@ def dfbeta(fit: HasWorkingFit) -> Any:
 
 def dfbetas(fit: HasWorkingFit) -> Any:
     """`dfbeta` in standard errors.
+
+    Returns
+    -------
+    DataFrame
+        Rows × coefficients.
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980). Regression Diagnostics. Wiley.
 
     Examples
     --------

@@ -55,6 +55,11 @@ def confint(
     vcov
         Another covariance, for Wald intervals: a matrix, or a function such as `vcov_hc`.
 
+    Returns
+    -------
+    DataFrame
+        The lower and the upper bound of each coefficient.
+
     Examples
     --------
     >>> glm("default ~ balance + student", datasets.load("Default")).confint()

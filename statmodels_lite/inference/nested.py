@@ -63,6 +63,11 @@ def lrtest(fit: HasLikelihood, *others: Any) -> Table:
         Fits to the same rows, formulas that update the fit before, or terms to drop from it.
         With none, the fit is compared with the one that has no terms.
 
+    Returns
+    -------
+    Table
+        A row for each fit. Its `table` is a DataFrame.
+
     Examples
     --------
     >>> lrtest(glm("default ~ balance + student", datasets.load("Default")), "student")
@@ -109,6 +114,11 @@ def waldtest(
         Another covariance: a function such as `vcov_hc` or, for two fits, the larger one's matrix.
     test
         "F" (the default for `lm` and `glm`) or "Chisq".
+
+    Returns
+    -------
+    Table
+        A row for each fit. Its `table` is a DataFrame.
 
     Examples
     --------

@@ -65,6 +65,22 @@ def outlier_test(fit: HasWorkingFit, cutoff: float = 0.05, n_max: int = 10) -> T
     A `glm` is judged by `rstudent(type="deviance")`. A quasi family has no distribution, and
     is refused.
 
+    Parameters
+    ----------
+    cutoff
+        The largest adjusted p-value that is listed.
+    n_max
+        The most rows that are listed.
+
+    Returns
+    -------
+    Table
+        A row for each outlier, by its label. Its `table` is a DataFrame.
+
+    References
+    ----------
+    Fox and Weisberg (2019). An R Companion to Applied Regression. Sage.
+
     Examples
     --------
     >>> outlier_test(lm("mpg ~ horsepower + weight", datasets.load("Auto")))
@@ -136,6 +152,15 @@ def _short_names(names: list[str]) -> list[str]:
 
 def influence_measures(fit: HasWorkingFit) -> InfluenceMeasures:
     """`dfbetas`, `dffits`, `covratio`, Cook's distance and leverage in one table.
+
+    Returns
+    -------
+    InfluenceMeasures
+        Its `table` has the measures, and `is_inf` marks those beyond R's cut-offs.
+
+    References
+    ----------
+    Belsley, Kuh and Welsch (1980). Regression Diagnostics. Wiley.
 
     Examples
     --------

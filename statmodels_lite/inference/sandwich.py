@@ -40,7 +40,23 @@ def _small_sample(fit: HasScores, n: float, less: int = 0) -> float:
 
 
 def vcov_hc(fit: HasScores, type: str = "HC3") -> pd.DataFrame:
-    """The covariance under errors of unequal variance. `type` is "HC0" to "HC4".
+    """The covariance under errors of unequal variance.
+
+    Parameters
+    ----------
+    type
+        "HC0" is White's estimator, and "HC1" multiplies it by n / (n - p). "HC2", "HC3" and "HC4"
+        enlarge the residuals of rows with high leverage, more and more.
+
+    Returns
+    -------
+    DataFrame
+        Coefficients × coefficients.
+
+    References
+    ----------
+    MacKinnon and White (1985). Some heteroskedasticity-consistent covariance matrix estimators with
+    improved finite sample properties. Journal of Econometrics 29.
 
     Examples
     --------
@@ -90,6 +106,16 @@ def vcov_cl(fit: HasScores, cluster: Any, type: str | None = None) -> pd.DataFra
         For `lm` and `glm`, "HC2" and "HC3" correct each cluster for its leverage, as Bell and
         McCaffrey (2002) do, which helps when the clusters are few.
 
+    Returns
+    -------
+    DataFrame
+        Coefficients × coefficients.
+
+    References
+    ----------
+    Cameron, Gelbach and Miller (2011). Robust inference with multiway clustering. Journal of
+    Business and Economic Statistics 29.
+
     Examples
     --------
     >>> vcov_cl(lm("mpg ~ horsepower + weight", datasets.load("Auto")), cluster="year")
@@ -119,6 +145,16 @@ def newey_west(
         Whether to filter the scores by a first-order vector autoregression first.
     adjust
         Whether to multiply by n / (n - p).
+
+    Returns
+    -------
+    DataFrame
+        Coefficients × coefficients.
+
+    References
+    ----------
+    Newey and West (1994). Automatic lag selection in covariance matrix estimation. Review of
+    Economic Studies 61.
 
     Examples
     --------

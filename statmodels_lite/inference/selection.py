@@ -159,6 +159,11 @@ def drop1(fit: HasLikelihood, scope: Any = None, test: str | None = None, k: flo
     k
         The penalty for each parameter in the AIC.
 
+    Returns
+    -------
+    Table
+        A row for the model as it is, and one for each term. Its `table` is a DataFrame.
+
     Examples
     --------
     >>> drop1(lm("mpg ~ horsepower + weight", datasets.load("Auto")), test="F")
@@ -190,6 +195,18 @@ def drop1(fit: HasLikelihood, scope: Any = None, test: str | None = None, k: flo
 @np.errstate(all="ignore")
 def add1(fit: HasLikelihood, scope: Any, test: str | None = None, k: float = 2) -> Table:
     """The effect of adding each term of a scope whose margins are in the model.
+
+    Parameters
+    ----------
+    scope
+        The largest model, as in "~ . + z", or a list of terms.
+    test, k
+        As for `drop1`.
+
+    Returns
+    -------
+    Table
+        A row for the model as it is, and one for each term. Its `table` is a DataFrame.
 
     Examples
     --------

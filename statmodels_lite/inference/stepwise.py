@@ -36,6 +36,11 @@ def step(
     trace
         Whether to print the table of every step, as R does.
 
+    Returns
+    -------
+    Fit
+        The chosen model.
+
     Examples
     --------
     >>> best = step(lm("mpg ~ . - name", datasets.load("Auto")))

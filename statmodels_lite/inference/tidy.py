@@ -45,6 +45,12 @@ def tidy(
         Another covariance, for the errors and for Wald bounds: a matrix, or a function such as
         `vcov_hc`.
 
+    Returns
+    -------
+    DataFrame
+        With broom's columns, in snake_case: `term`, `estimate`, `std_error`, `statistic` and
+        `p_value`.
+
     Examples
     --------
     >>> fit = glm("default ~ balance + student", datasets.load("Default"))
@@ -78,6 +84,11 @@ def tidy(
 
 def glance(fit: Model) -> pd.DataFrame:
     """One row of figures about the whole fit.
+
+    Returns
+    -------
+    DataFrame
+        With broom's columns, in snake_case.
 
     Examples
     --------
@@ -118,6 +129,11 @@ def augment(fit: HasPredictor, data: Any = None, *, newdata: Any = None) -> Any:
     newdata
         Other rows, which keep all their columns, and get `resid` if they hold the response of a
         linear model.
+
+    Returns
+    -------
+    DataFrame
+        A row for each row of the data.
 
     Examples
     --------

@@ -27,6 +27,16 @@ class AovFit(LinearFit):
     def summary_lm(self, vcov: Any = None) -> LinearSummary:
         """The summary of the same model as an `lm`.
 
+        Parameters
+        ----------
+        vcov
+            Other errors: a matrix, a function such as `vcov_hc`, a name such as "HC3", or "~ firm".
+
+        Returns
+        -------
+        Summary
+            As of an `lm`.
+
         Examples
         --------
         >>> round(summary_lm(aov("Sales ~ ShelveLoc", datasets.load("Carseats"))).r_squared, 3)

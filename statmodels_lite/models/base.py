@@ -103,6 +103,18 @@ class Fit(Model, Printed, HasComponents):
     def update(self, /, formula: str | None = None, **arguments: Any) -> Self:
         """Fit again with some changes. In the formula, "." stands for the same side as before.
 
+        Parameters
+        ----------
+        formula
+            The new formula, as in "~ . + z". By default the same.
+        **arguments
+            Any argument of the fitter, such as `data`, `subset` or `family`.
+
+        Returns
+        -------
+        Fit
+            A new fit. The old one is as it was.
+
         Examples
         --------
         >>> fit = lm("mpg ~ horsepower + weight", datasets.load("Auto"))

@@ -322,10 +322,21 @@ def lda(
 
     Parameters
     ----------
+    formula, data, **shared
+        As for `lm`.
     prior
         The probability of each class, in order or by name. By default their shares of the rows.
     method
         "moment" for the unbiased covariance, or "mle".
+
+    Returns
+    -------
+    LdaFit
+        With `means`, `scaling`, `predict`, `loo`, `confusion_matrix` and `roc`.
+
+    References
+    ----------
+    Venables and Ripley (2002). Modern Applied Statistics with S. Springer.
 
     Examples
     --------
@@ -360,7 +371,21 @@ def qda(
     method: str = "moment",
     **shared: Unpack[Shared],
 ) -> QdaFit:
-    """Quadratic discriminant analysis, as `MASS::qda`. It takes the arguments of `lda`.
+    """Quadratic discriminant analysis, as `MASS::qda`.
+
+    Parameters
+    ----------
+    formula, data, prior, method, **shared
+        As for `lda`.
+
+    Returns
+    -------
+    QdaFit
+        With `means`, `predict`, `loo`, `confusion_matrix` and `roc`.
+
+    References
+    ----------
+    Venables and Ripley (2002). Modern Applied Statistics with S. Springer.
 
     Examples
     --------

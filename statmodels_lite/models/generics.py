@@ -34,9 +34,9 @@ Arguments = ParamSpec("Arguments")
 def _generic(
     method: Callable[Concatenate[Any, Arguments], Any], takes: str = "a fitted model"
 ) -> Callable[Concatenate[Any, Arguments], Any]:
-    name = method.__name__
+    name = method.__name__.lstrip("_")
 
-    @functools.wraps(method, assigned=("__name__", "__doc__"))
+    @functools.wraps(method, assigned=("__doc__",))
     def function(fit: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(fit, Printed) and callable(own := getattr(fit, name, None)):
             return own(*arguments, **keywords)
@@ -44,8 +44,46 @@ def _generic(
             raise ModelError(f"{name} is not defined for a fit by {fit.fitter}.")
         raise TypeError(f"{name}() takes {takes} first, not {type(fit).__name__}.")
 
-    function.__qualname__ = name
+    function.__name__ = function.__qualname__ = name
     return function
+
+
+def _predict(fit: Any, newdata: Any = None, *options: Any, **keywords: Any) -> Any:
+    """Predict each row of `newdata`, in order, with NaN where an input is missing.
+
+    Parameters
+    ----------
+    newdata
+        Any frame or dict of columns. By default, the training rows.
+    *options, **keywords
+        Those of the model's own method, which `help(fit.predict)` explains:
+
+        - `lm`, `aov`, `glm`, `glm_nb`: `type` ("link", "response" or "terms"), `interval`
+          ("confidence" or "prediction"), `level`, `se_fit` and `weights`.
+        - `multinom`, `polr`: `type` ("class" or "probs").
+        - `naive_bayes`: `type` ("class" or "raw").
+        - `lmer`, `glmer`: `re_form`, `type` ("link" or "response") and `allow_new_levels`.
+        - `glmnet`, `cv_glmnet`: `s`, `type` ("link", "response", "class", "coefficients" or
+          "nonzero") and `exact`.
+        - `regsubsets`: `size`.
+        - `pcr`, `plsr`: `ncomp` and `type` ("response" or "scores").
+        - `lda`, `qda`, `knn`, `prcomp`: none.
+
+    Returns
+    -------
+    Series or DataFrame
+        On the index of the rows. As in R, a `glm` gives the link by default, and not the mean.
+        Intervals, errors, probabilities of classes and scores of components make a frame. `lda`
+        and `qda` give an object with `class_` and `posterior`.
+
+    Examples
+    --------
+    >>> default, new = datasets.load("Default"), {"balance": [1000, 2000]}
+    >>> predict(glm("default ~ balance", default), new, type="response").round(3).tolist()
+    [0.006, 0.586]
+    >>> predict(lda("default ~ balance", default), new).class_.tolist()
+    ['No', 'No']
+    """
 
 
 add1 = _generic(WithWorkingFit.add1)
@@ -80,7 +118,7 @@ ncv_test = _generic(WithWorkingFit.ncv_test)
 newey_west = _generic(WithWorkingFit.newey_west)
 nobs = _generic(WithWorkingFit.nobs)
 outlier_test = _generic(WithWorkingFit.outlier_test)
-predict = _generic(WithWorkingFit.predict)
+predict = _generic(_predict)
 resettest = _generic(WithWorkingFit.resettest)
 residuals = _generic(WithWorkingFit.residuals)
 rstandard = _generic(WithWorkingFit.rstandard)
@@ -126,9 +164,23 @@ predict_proba = _generic(WithClasses.predict_proba)
 def Anova(
     fit: Fit, *, type: Any = 2, test_statistic: str | None = None, test: str | None = None
 ) -> Any:
-    """`anova` under the name and the defaults of `car::Anova`. `type` is 2 or 3.
+    """`anova` under the name and the defaults of `car::Anova`.
 
-    As in R, `test` is short for `test_statistic`.
+    Parameters
+    ----------
+    type
+        2 tests each term after all that do not contain it, and 3 after all others.
+    test_statistic, test
+        The `test` of `anova`, such as "F" or "LR". As in R, either name serves.
+
+    Returns
+    -------
+    Table
+        A row for each term. Its `table` is a DataFrame.
+
+    References
+    ----------
+    Fox and Weisberg (2019). An R Companion to Applied Regression. Sage.
 
     Examples
     --------
@@ -145,6 +197,18 @@ def Anova(
 
 def model_matrix(formula: str | Fit, data: Any = None, **shared: Unpack[Shared]) -> Any:
     """The design matrix of a fit, or of a formula on the rows that `lm` would use.
+
+    Parameters
+    ----------
+    formula, data
+        A formula and its data, or a fit and any new rows.
+    **shared
+        As for `lm`.
+
+    Returns
+    -------
+    DataFrame
+        Rows × columns, with R's names.
 
     Examples
     --------
@@ -164,6 +228,18 @@ def model_matrix(formula: str | Fit, data: Any = None, **shared: Unpack[Shared])
 def contrasts(column: Any, contrast: Any = None) -> pd.DataFrame:
     """The columns into which a factor is coded, by default or under a named contrast.
 
+    Parameters
+    ----------
+    column
+        A factor: text or categories.
+    contrast
+        A name such as "contr.sum", or a matrix with a row for each level.
+
+    Returns
+    -------
+    DataFrame
+        Levels × columns.
+
     Examples
     --------
     >>> contrasts(datasets.load("Carseats").ShelveLoc)
@@ -182,8 +258,16 @@ def confusion_matrix(predicted: Any, truth: Any = None, **keywords: Any) -> Conf
 
     Parameters
     ----------
+    predicted, truth
+        The class of each row, in this order, as in R's `table(predicted, truth)`. scikit-learn's
+        function of this name takes the truth first. Or a fit, and then any new rows.
     **keywords
         `weights` says how many cases each row stands for, and `positive` names the event.
+
+    Returns
+    -------
+    ConfusionMatrix
+        Predicted × true classes, with `accuracy`, `sensitivity` and the other rates.
 
     Examples
     --------
@@ -205,10 +289,22 @@ def roc(truth: Any, score: Any = None, **keywords: Any) -> Roc:
 
     Parameters
     ----------
+    truth, score
+        Each row's class, of two, and its score. Or a fit, and then any new rows.
     **keywords
         `weights` says how many cases each row stands for, and `positive` names the event.
         `direction` is "<" if the event has the higher scores, ">" if the lower, or "auto" to
         choose by the medians, as pROC does. Without it, an area under 0.5 gives a warning.
+
+    Returns
+    -------
+    Roc
+        With `auc`, `auc_ci`, `coords` and `plot`.
+
+    References
+    ----------
+    DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+    receiver operating characteristic curves. Biometrics 44.
 
     Examples
     --------
@@ -222,6 +318,23 @@ def roc(truth: Any, score: Any = None, **keywords: Any) -> Roc:
 
 def hoslem_test(x: Any, y: Any = None, g: int = 10) -> Test:
     """Hosmer and Lemeshow's test of a binomial fit or, as in R, of outcomes and probabilities.
+
+    Parameters
+    ----------
+    x, y
+        A binomial fit alone, or outcomes of 0 and 1 and then their probabilities.
+    g
+        The number of groups, which are cut at quantiles of the probabilities.
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Hosmer and Lemeshow (1980). Goodness of fit tests for the multiple logistic regression model.
+    Communications in Statistics A 9.
 
     Examples
     --------

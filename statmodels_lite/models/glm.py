@@ -274,10 +274,12 @@ def glm(
     control: Mapping[str, Any] | None = None,
     **shared: Unpack[Shared],
 ) -> GeneralizedFit:
-    """Fit a generalised linear model. It takes the arguments of `lm`, and these.
+    """Fit a generalised linear model.
 
     Parameters
     ----------
+    formula, data, weights, offset, **shared
+        As for `lm`.
     family
         A family or its name. By default binomial for two classes, and otherwise gaussian.
         The second class is the success.
@@ -289,6 +291,16 @@ def glm(
         Iteration stops when the deviance changes by less than this share, or after so many steps.
     control
         Those two in a dict, as R's `glm.control` holds them.
+
+    Returns
+    -------
+    GeneralizedFit
+        With the methods of an `lm`. A binomial one also has `classify`, `confusion_matrix` and
+        `roc`.
+
+    References
+    ----------
+    McCullagh and Nelder (1989). Generalized Linear Models. Chapman and Hall.
 
     Examples
     --------

@@ -266,11 +266,22 @@ def knn(
 
     Parameters
     ----------
+    formula, data, **shared
+        As for `lm`.
     k
         The number of neighbours. A list, or "cv" for 1 to 50, picks the smallest k that has the
         lowest leave-one-out error.
     scale
         Whether to divide each column by its standard deviation.
+
+    Returns
+    -------
+    NeighboursFit
+        With `predict`, and the `k` that it uses.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009). The Elements of Statistical Learning. Springer.
 
     Examples
     --------
@@ -289,7 +300,17 @@ def knn(
 def knn_reg(
     formula: str, data: Any = None, k: Any = 3, *, scale: bool = False, **shared: Unpack[Shared]
 ) -> NeighboursFit:
-    """The mean response of the nearest neighbours, as `FNN::knn.reg`. The arguments are `knn`'s.
+    """The mean response of the nearest neighbours, as `FNN::knn.reg`.
+
+    Parameters
+    ----------
+    formula, data, k, scale, **shared
+        As for `knn`.
+
+    Returns
+    -------
+    NeighboursFit
+        With `predict`, and the `k` that it uses.
 
     Examples
     --------

@@ -100,7 +100,17 @@ class LinearFit(ByFormula, RegressionFit, HasSquares):
         } | likelihood_figures(self)
 
     def summary(self, vcov: Any = None) -> LinearSummary:
-        """R's summary. `vcov` gives other errors: a matrix, or a function such as `vcov_hc`.
+        """R's summary.
+
+        Parameters
+        ----------
+        vcov
+            Other errors: a matrix, a function such as `vcov_hc`, a name such as "HC3", or "~ firm".
+
+        Returns
+        -------
+        Summary
+            It prints as in R. That of a regression has the table `coefficients`.
 
         Examples
         --------

@@ -46,6 +46,12 @@ def lm(
         a factor to a name such as "contr.sum". `na_action` is "omit", "exclude" or "fail".
         `env` maps further names in the formula to values and functions.
 
+    Returns
+    -------
+    LinearFit
+        With `summary`, `predict`, `anova`, `confint`, `plot`, and each other function of a fit as a
+        method.
+
     Examples
     --------
     >>> lm("mpg ~ horsepower + weight", datasets.load("Auto"))
@@ -68,10 +74,20 @@ def aov(
     offset: Any = None,
     **shared: Unpack[Shared],
 ) -> Any:
-    """An `lm` whose summary is the analysis of variance. It takes the same arguments.
+    """An `lm` whose summary is the analysis of variance.
 
     A term such as `Error(subject/time)` gives a table for each stratum of a split plot, or of
     repeated measures.
+
+    Parameters
+    ----------
+    formula, data, weights, offset, **shared
+        As for `lm`.
+
+    Returns
+    -------
+    AovFit
+        An `lm` with `tukey_hsd` and `summary_lm`. With strata, a fit that has their tables.
 
     Examples
     --------
@@ -92,6 +108,16 @@ def manova(
     formula: str, data: Any = None, *, weights: Any = None, **shared: Unpack[Shared]
 ) -> ManovaFit:
     """An `lm` of several responses, whose summary tests each term on all of them at once.
+
+    Parameters
+    ----------
+    formula, data, weights, **shared
+        As for `lm`, with a response such as cbind(y1, y2).
+
+    Returns
+    -------
+    ManovaFit
+        With `summary`, and `summary_aov` for each response.
 
     Examples
     --------

@@ -203,8 +203,19 @@ def multinom(
 
     Parameters
     ----------
+    formula, data, **shared
+        As for `lm`.
     weights
         How many cases each row stands for: an R expression or an array.
+
+    Returns
+    -------
+    MultinomialFit
+        With `summary`, `predict`, `anova` and the methods of a classifier.
+
+    References
+    ----------
+    Venables and Ripley (2002). Modern Applied Statistics with S. Springer.
 
     Examples
     --------

@@ -156,6 +156,11 @@ class MultivariateFit(ByFormula):
     def summary_aov(self) -> Several:
         """The analysis of variance of each response.
 
+        Returns
+        -------
+        Several
+            A table for each response, by its name.
+
         Examples
         --------
         >>> fit = manova("cbind(mpg, weight) ~ factor(origin)", datasets.load("Auto"))

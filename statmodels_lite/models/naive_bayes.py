@@ -181,10 +181,21 @@ def naive_bayes(
 
     Parameters
     ----------
+    formula, data, **shared
+        As for `lm`.
     prior
         The probability of each class, in order or by name. By default their shares of the rows.
     laplace
         A count added to every level of a factor in every class.
+
+    Returns
+    -------
+    NaiveBayesFit
+        With `tables`, `predict` and the methods of a classifier.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009). The Elements of Statistical Learning. Springer.
 
     Examples
     --------

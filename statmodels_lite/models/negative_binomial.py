@@ -233,12 +233,23 @@ def glm_nb(
 
     Parameters
     ----------
+    formula, data, **shared
+        As for `lm`.
     link
         "log", "sqrt" or "identity".
-    init_theta
-        Where the search for theta starts.
     weights, offset, epsilon, maxit, control
         As for `glm`.
+    init_theta
+        Where the search for theta starts.
+
+    Returns
+    -------
+    NegativeBinomialFit
+        A `glm` with `theta` and `se_theta`.
+
+    References
+    ----------
+    Venables and Ripley (2002). Modern Applied Statistics with S. Springer.
 
     Examples
     --------

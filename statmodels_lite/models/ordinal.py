@@ -338,6 +338,8 @@ def polr(
 
     Parameters
     ----------
+    formula, data, **shared
+        As for `lm`.
     method
         F: "logistic" for proportional odds, "probit", "loglog", "cloglog" or "cauchit".
     weights
@@ -346,6 +348,16 @@ def polr(
         An R expression or an array, added to eta.
     hess
         R's `Hess`, which may only be true: the information is always computed.
+
+    Returns
+    -------
+    OrdinalFit
+        With the cut points `zeta`, `summary`, `predict` and the methods of a classifier.
+
+    References
+    ----------
+    McCullagh (1980). Regression models for ordinal data. Journal of the Royal Statistical Society B
+    42.
 
     Examples
     --------

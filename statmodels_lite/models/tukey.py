@@ -67,6 +67,18 @@ def tukey_hsd(
         The label of a term, or a list of them. By default all terms of factors.
     ordered
         Whether to sort the means first, so that every difference is positive.
+    conf_level
+        The chance that all the intervals of a term hold.
+
+    Returns
+    -------
+    Differences
+        For each term, a frame of differences with their bounds and adjusted p-values.
+
+    References
+    ----------
+    Kramer (1956). Extension of multiple range tests to group means with unequal numbers of
+    replications. Biometrics 12.
 
     Examples
     --------

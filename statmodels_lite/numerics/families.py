@@ -341,6 +341,11 @@ def negative_binomial(theta: float, link: str = "log") -> Family:
     link
         "log", "sqrt" or "identity".
 
+    Returns
+    -------
+    Family
+        For `glm`.
+
     Examples
     --------
     >>> glm("Advertising ~ US", datasets.load("Carseats"), negative_binomial(2)).coef().round(3)
@@ -363,6 +368,16 @@ def quasi(link: str = "identity", variance: str = "constant") -> Family:
         That of any family.
     variance
         "constant", "mu(1-mu)", "mu", "mu^2" or "mu^3".
+
+    Returns
+    -------
+    Family
+        For `glm`.
+
+    References
+    ----------
+    Wedderburn (1974). Quasi-likelihood functions, generalized linear models, and the Gauss-Newton
+    method. Biometrika 61.
 
     Examples
     --------

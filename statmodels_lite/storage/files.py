@@ -106,8 +106,15 @@ def load(path: str | os.PathLike[str], env: Mapping[str, Any] | None = None) -> 
 
     Parameters
     ----------
+    path
+        A file that `fit.save` wrote, in this release or an earlier one.
     env
         Any Python functions that the formula calls. A file never holds code.
+
+    Returns
+    -------
+    Fit
+        Of the kind that was saved.
 
     Examples
     --------

@@ -119,6 +119,10 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
     def fixef(self) -> pd.Series:
         """The fixed effects. As in lme4, aliased columns are left out.
 
+        Returns
+        -------
+        Series
+
         Examples
         --------
         >>> fixef(lmer("mpg ~ weight + (1 | year)", datasets.load("Auto"))).round(4)
@@ -178,6 +182,11 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
     def var_corr(self) -> VarCorr:
         """The standard deviations and correlations of the random effects, as `VarCorr`.
 
+        Returns
+        -------
+        VarCorr
+            Its `table` is R's `as.data.frame(VarCorr(fit))`.
+
         Examples
         --------
         >>> var_corr(lmer("mpg ~ weight + (1 | year)", datasets.load("Auto")))
@@ -193,6 +202,10 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
 
     def is_singular(self) -> bool:
         """Whether a variance is 0 or a correlation perfect. Unlike lme4's, it ignores all units.
+
+        Returns
+        -------
+        bool
 
         Examples
         --------
@@ -211,6 +224,14 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
         ----------
         by_group
             Whether to give each grouping factor's own share, as a Series.
+
+        Returns
+        -------
+        float or Series
+
+        References
+        ----------
+        Nakagawa, Johnson and Schielzeth (2017). Journal of the Royal Society Interface 14.
 
         Examples
         --------

@@ -140,15 +140,27 @@ def glmer(
     offset: Any = None,
     **shared: Unpack[Shared],
 ) -> GeneralizedMixedFit:
-    """A generalised linear mixed model, as in lme4. It takes the arguments of `lmer`, and these.
+    """A generalised linear mixed model, as in lme4.
 
     Parameters
     ----------
+    formula, data, weights, offset, **shared
+        As for `lmer`.
     family
         `poisson`, or `binomial` with the logit, probit or cloglog link.
     n_agq
         1 for Laplace's approximation, or the number of points of adaptive Gauss-Hermite quadrature,
         which is more accurate for small groups. That needs a single scalar random effect.
+
+    Returns
+    -------
+    MixedFit
+        As from `lmer`. A binomial one is also a classifier.
+
+    References
+    ----------
+    Bates, Mächler, Bolker and Walker (2015). Fitting linear mixed-effects models using lme4.
+    Journal of Statistical Software 67.
 
     Examples
     --------

@@ -127,6 +127,13 @@ def lmer(
     MixedFit
         With `fixef`, `ranef`, `var_corr`, `icc`, `predict`, `anova`, `drop1` and `confint`.
 
+    References
+    ----------
+    Bates, Mächler, Bolker and Walker (2015). Fitting linear mixed-effects models using lme4.
+    Journal of Statistical Software 67.
+    Kuznetsova, Brockhoff and Christensen (2017). lmerTest package. Journal of Statistical Software
+    82.
+
     Examples
     --------
     >>> lmer("mpg ~ weight + (1 | year)", datasets.load("Auto"))

@@ -369,10 +369,14 @@ def cv_glmnet(
     type_measure: str | None = None,
     **shared: Unpack[Shared],
 ) -> TunedPathFit:
-    """Choose the penalty of `glmnet` by cross-validation. It takes the same arguments, and these.
+    """Choose the penalty of `glmnet` by cross-validation.
 
     Parameters
     ----------
+    formula, data, family, alpha, lambda_, nlambda, lambda_min_ratio, standardize
+        As for `glmnet`.
+    penalty_factor, intercept, weights, offset, **shared
+        Likewise.
     nfolds
         The number of folds.
     foldid
@@ -387,6 +391,11 @@ def cv_glmnet(
     TunedPathFit
         With `cvm`, `cvsd`, `lambda_min`, `lambda_1se` and `glmnet_fit`. In its `coef` and
         `predict`, `s` also takes "lambda.min" and "lambda.1se", which is the default.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010). Regularization paths for generalized linear models via
+    coordinate descent. Journal of Statistical Software 33.
 
     Examples
     --------

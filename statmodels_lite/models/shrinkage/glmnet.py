@@ -533,6 +533,8 @@ def glmnet(
         The penalties. By default `nlambda` of them, from that which keeps every column out down to
         `lambda_min_ratio` of it: 0.0001, or 0.01 with more columns than rows. That path ends early
         once the deviance has stopped falling.
+    nlambda, lambda_min_ratio
+        The length of the default path, and the share of its first lambda at which it ends.
     standardize
         Whether the penalty sees each column at a standard deviation of 1.
     penalty_factor
@@ -547,6 +549,11 @@ def glmnet(
     -------
     PathFit
         With `lambda_`, `df`, `dev_ratio`, `coef`, `predict` and `plot`.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010). Regularization paths for generalized linear models via
+    coordinate descent. Journal of Statistical Software 33.
 
     Examples
     --------

@@ -302,11 +302,17 @@ def prcomp(
         Whether to subtract each column's mean, and whether to divide by its standard deviation.
     rank
         How many components to keep the loadings of. By default all.
+    **shared
+        As for `lm`.
 
     Returns
     -------
     PrincipalComponents
         With `sdev`, `rotation`, `x`, `center`, `scale`, `predict`, `summary`, `plot` and `biplot`.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009). The Elements of Statistical Learning. Springer.
 
     Examples
     --------

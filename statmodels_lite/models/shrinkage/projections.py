@@ -373,13 +373,21 @@ def pcr(
         Whether to divide each column by its standard deviation, anew in each fold.
     validation
         "CV" for cross-validation in `segments` folds, or "LOO" to leave out one row at a time.
+    segments
+        The number of folds.
     seed
         Deals the folds that R deals after `set.seed(seed)`. A Dask frame gets others.
+    **shared
+        As for `lm`.
 
     Returns
     -------
     ProjectionFit
         With `coef`, `predict`, `explvar`, `rmsep`, `loadings`, `scores`, `summary` and `plot`.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009). The Elements of Statistical Learning. Springer.
 
     Examples
     --------
@@ -413,9 +421,24 @@ def plsr(
     seed: int | RRandom | None = None,
     **shared: Unpack[Shared],
 ) -> ProjectionFit:
-    """Partial least squares regression of one response. It takes the arguments of `pcr`.
+    """Partial least squares regression of one response.
 
     The scores of each component rise with the response.
+
+    Parameters
+    ----------
+    formula, data, ncomp, scale, validation, segments, seed, **shared
+        As for `pcr`.
+
+    Returns
+    -------
+    ProjectionFit
+        As from `pcr`.
+
+    References
+    ----------
+    Wold, Sjöström and Eriksson (2001). PLS-regression: a basic tool of chemometrics. Chemometrics
+    and Intelligent Laboratory Systems 58.
 
     Examples
     --------

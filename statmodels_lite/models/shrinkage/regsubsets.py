@@ -365,6 +365,10 @@ def regsubsets(
         With `coef`, `predict`, `plot`, and a `summary` of `which`, `rss`, `rsq`, `adjr2`, `cp`
         and `bic`.
 
+    References
+    ----------
+    Miller (2002). Subset Selection in Regression. Chapman and Hall.
+
     Examples
     --------
     >>> regsubsets("medv ~ .", datasets.load("Boston"), nvmax=3).summary().bic.round(1)
