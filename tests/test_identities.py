@@ -1,5 +1,8 @@
 """What must not matter, for every model and for every question that it answers."""
 
+import threading
+import time
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -262,3 +265,70 @@ def test_a_frequency_table_has_the_outliers_of_the_long_data(rng):
     short = sl.glm("y ~ x", table, "binomial", weights="n")
     assert short.diagnose().flagged == []
     close(*(f.outlier_test()["rstudent"] for f in (short, sl.glm("y ~ x", long, "binomial"))), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda m: m.vcov_cl("g + t"),
+        lambda m: m.newey_west(),
+        lambda m: m.newey_west(700, False),
+        lambda m: [m.dwtest().statistic, m.dwtest().p_value],
+        lambda m: m.cross_validate("loo").delta,
+        lambda m: m.cross_validate("loo", cost=lambda y, p: np.abs(y - p).mean()).delta,
+    ],
+)
+def test_sparse_rows_give_what_dense_ones_do(statistic, rng, monkeypatch):
+    d = pd.DataFrame({"g": rng.integers(40, size=2100).astype(str), "t": np.arange(2100) // 3})
+    d["x"], d["y"], d["w"] = rng.random((3, 2100))
+    monkeypatch.setattr("statmodels_lite.inference.clusters._MOST_VALUES_A_PASS", 0)
+    fit = sl.lm("y ~ x * factor(g)", d, weights="w")
+    assert fit.factor.is_sparse
+    monkeypatch.setattr("statmodels_lite.engine.prepare._FEWEST_ROWS_FOR_CODES", 10**9)
+    close(statistic(fit), statistic(sl.lm("y ~ x * factor(g)", d, weights="w")), 1e-7)
+
+
+def test_leaving_one_out_under_a_cost_is_as_refitting(d):
+    def cost(y, predicted):
+        return np.abs(y - predicted).mean()
+
+    fit = sl.lm("y ~ x + g", d, weights="w")
+    others = np.array([fit.without_rows([i]).predict(d) for i in range(len(d))])
+    raw = cost(d.y, others.diagonal())
+    adjusted = raw + cost(d.y, fit.fitted()) - cost(d.y.to_numpy(), others)
+    close(fit.cross_validate("loo", cost=cost).delta, [raw, adjusted])
+
+
+@pytest.mark.parametrize("unit", [1e3, 1e9])
+@pytest.mark.parametrize("kind", ["column", "dummy", "outlier"])
+def test_neighbours_are_exact_beside_huge_values(kind, unit, rng):
+    x, y = rng.normal(size=(1200, 12)), rng.normal(size=1000)
+    x[:, 0] += (
+        unit * {"column": x[:, 0], "dummy": x[:, 1] > 0, "outlier": np.arange(1200) == 5}[kind]
+    )
+    frame = pd.DataFrame(x).add_prefix("x")
+    nearest = np.argsort(np.sum((x[1000:, None] - x[:1000]) ** 2, axis=2), axis=1)[:, :3]
+    close(
+        sl.knn_reg("y ~ .", frame[:1000].assign(y=y), 3).predict(frame[1000:]),
+        y[nearest].mean(axis=1),
+    )
+
+
+def test_workers_stop_when_their_caller_fails(monkeypatch):
+    monkeypatch.setattr(parallel, "THREADS", 2)
+    has_begun, has_ended, blocks = threading.Event(), threading.Event(), []
+
+    def work(is_faulty):
+        if is_faulty:
+            has_begun.wait(5)
+            raise KeyboardInterrupt
+        try:
+            has_begun.set()
+            parallel.merge_all(blocks.append(time.sleep(0.01)) for _ in range(2000))
+        finally:
+            has_ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        parallel.each(work, [True, False])
+    assert has_ended.wait(60)
+    assert len(blocks) < 2000

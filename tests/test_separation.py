@@ -192,3 +192,18 @@ def test_polr_names_separation_in_either_tail(method, end, d):
     with pytest.warns(ModelWarning, match="separated"):
         fit = sl.polr("size ~ x + rare", d.assign(rare=(d["size"] == end) & (d.k < 4)), method)
     assert fit.separation == ("rareTRUE",)
+
+
+@pytest.mark.filterwarnings("ignore::statmodels_lite.ModelWarning")
+@pytest.mark.parametrize("maxit", [6, 25])
+def test_wide_designs_near_the_threshold_agree_with_a_linear_program(maxit, rng):
+    found = []
+    for _ in range(15):
+        frame = pd.DataFrame(rng.standard_t(2, (50, 16))).add_prefix("x")
+        frame["g"], frame["y"] = rng.choice(list("abcde"), 50), rng.random(50) < 0.3
+        fit = glm("y ~ .", frame, binomial, maxit=maxit)
+        margins = fit.model_matrix().to_numpy() * (2 * frame[["y"]].to_numpy() - 1)
+        found.append(len(fit.separation))
+        infinite = set(fit.coef().index[can_escape(margins)])
+        assert set(fit.separation) == infinite if maxit == 25 else set(fit.separation) <= infinite
+    assert min(found) < max(found)
