@@ -60,6 +60,10 @@ def regression(formula, family, names, term="x1"):
     return ours, {name: Code(in_r[name]) for name in names}
 
 
+def goal_for(title):
+    return 4 if "10,000" in title else 2
+
+
 def small():
     all_r = ["R", "speedglm", "fixest", "fastglm"]
     for title, frame, formula, family, term in [
@@ -70,6 +74,7 @@ def small():
             "gaussian",
             "Price",
         ),
+        ("lm, 600 rows", "600 rows", "y ~ x1 + x2 + f1 + f2", "gaussian", "x1"),
         (
             "lm, 10,000 rows",
             "Default",
@@ -92,13 +97,13 @@ def small():
             "balance",
         ),
     ]:
-        yield Work(title, frame, *regression(formula, family, all_r, term))
+        yield Work(title, frame, *regression(formula, family, all_r, term), goal_for(title))
     for title, frame, formula in [
         ("lda, 400 rows", "Carseats", "ShelveLoc ~ Sales + Price + Income + US"),
         ("lda, 10,000 rows", "Default", "default ~ balance + income + student"),
     ]:
         ours = Code(f"lda({formula!r}, d).svd")
-        yield Work(title, frame, ours, {"MASS": Code(f"lda({formula}, d)$svd")})
+        yield Work(title, frame, ours, {"MASS": Code(f"lda({formula}, d)$svd")}, goal_for(title))
 
 
 def large():
@@ -109,7 +114,7 @@ def large():
         others["rustystats"] = peers.rustystats(response, family)
         others["glum"] = peers.glum(response, family)
         yield Work(
-            f"{TITLES[family]}, 1M × 20", "1M x 20", ours, others, 8 if response == "y" else 2
+            f"{TITLES[family]}, 1M × 20", "1M x 20", ours, others, 8 if response == "y" else 4
         )
     for frame, how in (("factors", "category"), ("text", "text")):
         for family, response in RESPONSES.items():
@@ -120,9 +125,19 @@ def large():
     for family, response in list(RESPONSES.items())[:2]:
         ours, others = regression(f"{response} ~ {plus(5)} + f1 + f2", family, ["fixest"])
         others["glum"] = peers.glum(response, family)
-        yield Work(f"{TITLES[family]}, 500k rows, 1,000 levels", "1,000 levels", ours, others)
-    for family, response in list(RESPONSES.items())[:2]:
-        ours, others = regression(f"{response} ~ {plus(300)}", family, ["speedglm", "fixest"])
+        yield Work(f"{TITLES[family]}, 500k rows, 1,000 levels", "1,000 levels", ours, others, 4)
+    for family, frame in [
+        ("gaussian", "50k x 300"),
+        ("binomial", "50k x 300"),
+        ("binomial", "60k x 240"),
+        ("binomial", "700k x 26"),
+    ]:
+        response, width = RESPONSES[family], int(frame.split()[-1])
+        ours, others = regression(f"{response} ~ {plus(width)}", family, ["speedglm", "fastglm"])
+        others |= {
+            "glum": peers.glum(response, family),
+            "rustystats": peers.rustystats(response, family),
+        }
         model = "Ridge" if response == "y" else "LogisticRegression"
         options = (
             {"alpha": 0, "solver": "cholesky"} if response == "y" else {"C": np.inf, "tol": 1e-6}
@@ -135,7 +150,7 @@ def large():
             test=slice(1),
             **options,
         )
-        yield Work(f"{TITLES[family]}, 50k × 300", "50k x 300", ours, others)
+        yield Work(f"{TITLES[family]}, {frame.replace('x', '×')}", frame, ours, others, 4)
 
 
 def likelihoods():
@@ -179,8 +194,11 @@ def classifiers():
             )
             for solver in settings
         }
-        ours = Code(f"{name}('c ~ {plus(20)}', d).predict_proba(d).iloc[0]")
-        yield Work(f"{name}, fit and predict, 1M × 20", "1M x 20", ours, others)
+        for frame in ("1M x 20", "60k x 240")[: 1 + name.endswith("da")]:
+            ours = Code(f"{name}('c ~ {plus(int(frame.split()[-1]))}', d).predict_proba(d).iloc[0]")
+            yield Work(
+                f"{name}, fit and predict, {frame.replace('x', '×')}", frame, ours, others, 4
+            )
     for dimensions, rows in ((4, 200_000), (50, 50_000)):
         ours = Code(
             f"[knn('y ~ {plus(dimensions)}', d[:{rows}], 5).predict(d[{rows}:]).std(ddof=0)]"
@@ -214,6 +232,7 @@ def inference():
     fits = {
         "1M x 20": (f"m = lm({tall!r}, d)", f"m <- lm({tall}, d)"),
         "100k x 20": (f"m = lm({tall!r}, d)", f"m <- lm({tall}, d)"),
+        "15,000 x 8": ("", ""),
         "Default": (f"m = glm({logistic!r}, d)", f"m <- glm({logistic}, binomial, d)"),
         "10,000 rows": (f"m = lm('y ~ {plus(3)}', d)", f"m <- lm(y ~ {plus(3)}, d)"),
         "Boston": ("m = lm('medv ~ .', d)", "m <- lm(medv ~ ., d)"),
@@ -224,6 +243,12 @@ def inference():
             "1M x 20",
             f"rstudent(lm({tall!r}, d))[:1]",
             f"rstudent(lm({tall}, d))[1]",
+        ),
+        (
+            "lm and rstudent, 15,000 × 8",
+            "15,000 x 8",
+            f"rstudent(lm('y ~ {plus(8)}', d)).array[:1]",
+            f"rstudent(lm(y ~ {plus(8)}, d))[1]",
         ),
         ("rstudent, 1M × 20", "1M x 20", "rstudent(m)[:1]", "rstudent(m)[1]"),
         ("rstudent, 10,000 rows", "10,000 rows", "rstudent(m).array[:1]", "rstudent(m)[1]"),

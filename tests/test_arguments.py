@@ -184,6 +184,7 @@ OPTIONS = {
             "re_form": "NA",
             "type": "terms",
             "allow_new_levels": True,
+            "se_fit": True,
         },
     ),
     LMER.confint: ([], {"parm": "x", "level": 0.5, "method": "Wald", "old_names": False}),

@@ -400,3 +400,7 @@ def test_a_users_text_stays_text_in_every_format():
         assert r"a\_b\^2 \& 5% \<i\>\|\*x\*\| \$1 \\ \~\#{}" in shown.to_markdown()
         shown.plot().figure.savefig(io.BytesIO()) if hasattr(shown, "plot") else None
     plt.close("all")
+
+
+def test_a_table_of_an_aov_has_its_coefficients(d):
+    assert str(sl.modelsummary(sl.aov("y ~ g", d))) == str(sl.modelsummary(sl.lm("y ~ g", d)))

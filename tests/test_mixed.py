@@ -194,6 +194,15 @@ def test_the_plots_show_each_row_and_each_group():
     plt.close("all")
 
 
+def test_long_ids_with_a_gap_stay_apart():
+    ids = (D.firm + 4 * 10**15).astype("Int64").where(D.k > 1)
+    close(
+        lmer("y ~ (1 | id)", D.assign(id=ids)).log_lik(),
+        lmer("y ~ (1 | firm)", D[D.k > 1]).log_lik(),
+    )
+
+
+AUTUMN = pd.Timestamp("2020-11-01", tz="America/New_York")
 MANY = pd.DataFrame(
     {
         "a": np.arange(60_000) % 19_997,
@@ -216,6 +225,10 @@ MANY = pd.DataFrame(
         (lambda: glmer("I(x > 3) ~ x + (1 | firm)", D, "binomial"), "perfectly"),
         (lambda: glmer("ok ~ x + (x | firm)", D, "binomial", n_agq=5), "n_agq"),
         (lambda: sl.aic(lmer(SLOPES, D), lmer("y ~ x + (x | firm)", D)), "REML"),
+        (lambda: glmer("I(firm > 5) ~ x + (1 | firm)", D, "binomial"), "both outcomes"),
+        (lambda: lmer("I(firm + x) ~ x + (1 | firm)", D), "exactly"),
+        (lambda: lmer("y ~ (1 | id)", D.assign(id=(D.firm + 2**60).where(D.k > 1))), "too long"),
+        (lambda: lmer("y ~ (1 | t)", D.assign(t=AUTUMN + pd.to_timedelta(D.firm, "h"))), "UTC"),
         (lambda: sl.diagnose(lmer(SLOPES, D)), "lmer"),
         (lambda: lmer(SLOPES, D).cross_validate(13, groups="firm"), "12 groups"),
     ],

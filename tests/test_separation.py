@@ -207,3 +207,24 @@ def test_wide_designs_near_the_threshold_agree_with_a_linear_program(maxit, rng)
         infinite = set(fit.coef().index[can_escape(margins)])
         assert set(fit.separation) == infinite if maxit == 25 else set(fit.separation) <= infinite
     assert min(found) < max(found)
+
+
+@pytest.mark.filterwarnings("ignore::statmodels_lite.ModelWarning")
+def test_completely_separated_classes_are_all_predicted():
+    frame = {
+        "x0": [0.53, 7.97, 0.93, 0.07, 0.17, 5.4, 16.69, 0.26, 41.71, 0.75],
+        "x1": [0.02, 14.44, 29.21, 3.47, 0.03, 0.69, 1.48, 2.35, 0.0, 3.52],
+        "x2": [1.0, 1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.0, 0.0],
+        "y": ["b", "a", "a", "b", "c", "c", "c", "b", "a", "c"],
+    }
+    fit = multinom("y ~ .", frame)
+    assert (fit.predict().tolist(), len(fit.separation)) == (frame["y"], 8)
+
+
+@pytest.mark.filterwarnings("ignore::statmodels_lite.ModelWarning")
+@pytest.mark.parametrize("family", [poisson, poisson("identity"), sl.gamma])
+def test_a_row_of_no_weight_may_lie_out_of_range(family, d):
+    frame = d.assign(x=d.x.where(d.k > 1, 1e4 * (-1) ** d.w), y=d["count"] + 1)
+    weighted = glm("y ~ x", frame, family, weights="1 * (k > 1)")
+    close(weighted.coef(), glm("y ~ x", frame[d.k > 1], family).coef(), 1e-6)
+    close(weighted.vcov(), glm("y ~ x", frame[d.k > 1], family).vcov(), 1e-6)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from ..errors import (
 )
 from ..inference.capabilities import HasCoefficients, HasLikelihood, HasPredictor
 from ..inference.model import Model
+from ..inference.tidy import tidy
 from ..numerics.lazy import lazy
 from ..plots.intervals import plot_means, use_log_scale
 from ..report.document import Grid, Part
@@ -68,7 +70,8 @@ class _Entry:
                 )
             frame = source
         else:
-            frame = source.tidy(conf_int, level, vcov=self.vcov)
+            own = partial(tidy, source) if source.fitter == "aov" else source.tidy
+            frame = own(conf_int, level, vcov=self.vcov)
         keys = [k for k in frame.columns[: frame.columns.get_loc("estimate")] if k != "effect"]
         labels = [" ".join(str(k) for k in row if not pd.isna(k)) for row in frame[keys].to_numpy()]
         is_random = frame.get("effect", pd.Series("", frame.index)).eq("ran_pars").to_numpy()

@@ -110,9 +110,10 @@ class Rows:
     def has_columns(self, names: Iterable[str]) -> bool:
         return all(map(self.available.table.has, names))
 
-    def sparing_blas(self) -> AbstractContextManager[None]:
+    def sparing_blas(self, equations: int = 1) -> AbstractContextManager[None]:
         """For work between passes. BLAS threads spin long after use, and would slow the next."""
-        is_worth_it = self.size > BLOCK_ROWS[0] and 16 < self.layout.width < 2_000
+        least = 16 if self.size > BLOCK_ROWS[0] else 100
+        is_worth_it = least < equations * self.layout.width < 2_000
         return parallel.one_blas_thread() if is_worth_it else nullcontext()
 
     def for_many_passes(self) -> "Rows":

@@ -167,16 +167,29 @@ def whole(value: Any, name: str, least: int, most: int) -> int:
     return int(number)
 
 
+def _is_long(number: float) -> bool:
+    return float(f"{number:.15g}") != number
+
+
 def number_labels(values: Array) -> list[str]:
     if values.dtype.kind in "iu":
         return [str(value) for value in values.tolist()]
     short = (np.abs(values) < 1e5) & (values == np.round(values))
+    for i in np.flatnonzero((np.abs(values) >= 1e15) & (np.abs(values) < 2**53)):
+        short[i] = _is_long(values[i]) and values[i] % 1 == 0  # an ID, all of whose digits count
     return [str(int(x)) if s else format_number(x, 15) for x, s in zip(values.tolist(), short)]
 
 
 def distinct(value: Value) -> tuple[Ints, Array]:
     """Codes into the sorted distinct numbers of a value."""
     codes, uniques = pd.factorize(value if isinstance(value, np.ndarray) else numbers(value), True)
+    if uniques.dtype.kind == "f" and any(
+        map(_is_long, uniques[(uniques >= 2**53) & (uniques < 2**64)])
+    ):
+        raise DataError(
+            "these numbers are too long to be told apart as floats, which whole numbers with gaps "
+            "become. Drop the rows with gaps, or convert the column to text."
+        )
     return codes, uniques
 
 

@@ -60,7 +60,7 @@ def _only_adds_and_pairs(node: Expression) -> bool:
     return not crosses and all(map(_only_adds_and_pairs, node.operands))
 
 
-def _read(cluster: Any) -> tuple[list[Way], dict[str, Any]]:
+def _read(cluster: Any, argument: str = "cluster") -> tuple[list[Way], dict[str, Any]]:
     parts = [cluster]
     if isinstance(cluster, pd.DataFrame | dict):
         parts = [column for _, column in cluster.items()]
@@ -75,7 +75,7 @@ def _read(cluster: Any) -> tuple[list[Way], dict[str, Any]]:
         if isinstance(part, str):
             ways += _formula_ways(part)
         else:
-            arrays[name := f"(cluster{number})"] = part
+            arrays[name := f"({argument}{number})"] = part
             ways.append((Name(name),))
     if not 1 <= len(ways) <= _MOST_WAYS:
         raise ArgumentError("Give one, two or three cluster variables.")
@@ -97,7 +97,7 @@ def crossed_clusters(fit: HasScores, cluster: Any) -> Iterator[tuple[int, Cluste
 
 def group_codes(fit: Model, groups: Any) -> Ints:
     """For rows in memory, the number of each one's combination of some variables."""
-    ways, arrays = _read(groups)
+    ways, arrays = _read(groups, "groups")
     if len(ways) > 1:
         raise ArgumentError('Give one grouping, as in "school" or "school:class".')
     wanted: dict[str, Expression] = {"(groups)": Call(".cluster", ways[0], ("",) * len(ways[0]))}

@@ -137,6 +137,7 @@ def _replace_by_profile(
         warn(f"The profile of {listing(lost)} leaves the model's range, so a bound is NaN.")
 
 
+@np.errstate(invalid="ignore")  # Where the likelihood is flat, the descent is NaN.
 def _bound(
     objective: newton.Objective, best: newton.Minimum, held: Floats, reach: float, is_infinite: bool
 ) -> float:

@@ -142,15 +142,7 @@ def augment(fit: HasPredictor, data: Any = None, *, newdata: Any = None) -> Any:
     0  18.0         130    3504  19.188 -1.188  0.004  4.245     0.0     -0.281
     1  15.0         165    3693  16.437 -1.437  0.012  4.245     0.0     -0.341
     """
-    if data is not None and newdata is not None:
-        raise ArgumentError("Give data or newdata, not both.")
-    rows = None if newdata is not None else fit.rows if data is None else with_frame(fit.rows, data)
-    is_training = rows is not None
-    if rows is None:
-        rows = fit.rows_for(data if newdata is None else newdata)
-    beside = list(rows.data_columns)
-    if data is None and newdata is None:
-        beside = [name for name in fit.design.recipe.types if name in beside]
+    rows, is_training, beside = rows_to_augment(fit, data, newdata)
     if not isinstance(fit, HasWorkingFit):
         values = fit.class_values if isinstance(fit, HasClasses) else None
         forecast = fit.where_estimable(rows, lambda block: fit.forecast(block)[0])
@@ -169,6 +161,20 @@ def augment(fit: HasPredictor, data: Any = None, *, newdata: Any = None) -> Any:
 
     names = ["fitted", "resid", "hat", "sigma", "cooksd", "std_resid"]
     return rows.per_row(deleting(fit, measures), names, beside=beside)
+
+
+def rows_to_augment(fit: Model, data: Any, newdata: Any) -> tuple[Rows, bool, list[str]]:
+    """Also whether they are the training rows, and which columns of the data to show."""
+    if data is not None and newdata is not None:
+        raise ArgumentError("Give data or newdata, not both.")
+    rows = None if newdata is not None else fit.rows if data is None else with_frame(fit.rows, data)
+    is_training = rows is not None
+    if rows is None:
+        rows = fit.rows_for(data if newdata is None else newdata)
+    beside = list(rows.data_columns)
+    if data is None and newdata is None:
+        beside = [name for name in fit.design.recipe.types if name in beside]
+    return rows, is_training, beside
 
 
 def _augment_new(fit: HasWorkingFit, rows: Rows) -> Any:

@@ -62,7 +62,8 @@ def _predict(fit: Any, newdata: Any = None, *options: Any, **keywords: Any) -> A
           ("confidence" or "prediction"), `level`, `se_fit` and `weights`.
         - `multinom`, `polr`: `type` ("class" or "probs").
         - `naive_bayes`: `type` ("class" or "raw").
-        - `lmer`, `glmer`: `re_form`, `type` ("link" or "response") and `allow_new_levels`.
+        - `lmer`, `glmer`: `re_form`, `type` ("link" or "response"), `allow_new_levels` and
+          `se_fit`.
         - `glmnet`, `cv_glmnet`: `s`, `type` ("link", "response", "class", "coefficients" or
           "nonzero") and `exact`.
         - `regsubsets`: `size`.

@@ -61,6 +61,19 @@ class Means:
         return root, [residual + (self.eta - block.offset) if self.is_start else residual]
 
 
+class _Counted(Means):
+    """A row of no weight may lie anywhere, even out of range, so it is put at its start."""
+
+    def __init__(self, family: Family, point: Floats | None, block: Block) -> None:
+        super().__init__(family, point, block)
+        if point is not None and block.weights is not None and not block.weights.all():
+            start, counts = Means(family, None, block), block.weights > 0
+            self.eta, self.mu = (
+                np.where(counts, self.eta, start.eta),
+                np.where(counts, self.mu, start.mu),
+            )
+
+
 def _iterate(
     rows: Rows, family: Family, control: Control, point: Floats | None, descends: bool
 ) -> Solution | None:
@@ -69,7 +82,7 @@ def _iterate(
     Gives None if the path leaves the model's range, or ends above its lowest point.
     """
     solver = Solver(rows)
-    current = solver.sweep(partial(Means, family, point))
+    current = solver.sweep(partial(_Counted, family, point))
     if not current.is_valid:
         return None
     first = factor = solver.factorise(current)
@@ -80,7 +93,7 @@ def _iterate(
         before, step, negligible = point, factor.solution, tolerance(current.deviance)
         for _ in range(_MOST_HALVINGS):
             point = step if before is None else before + step
-            reached = solver.sweep(partial(Means, family, point), step, negligible)
+            reached = solver.sweep(partial(_Counted, family, point), step, negligible)
             rise = reached.deviance - current.deviance
             if reached.is_valid and not (descends and rise > negligible):
                 break
@@ -204,7 +217,7 @@ def _is_on_boundary(rows: Rows, family: Family, point: Floats) -> bool:
 
 def quadratic(rows: Rows, family: Family, aliased: Ints, point: Floats) -> Quadratic | None:
     """The deviance near a point, for profiles."""
-    if not (found := sweep(rows, partial(Means, family, point))).is_valid:
+    if not (found := sweep(rows, partial(_Counted, family, point))).is_valid:
         return None
     factor = accurate_factor(rows, found, aliased)
     return Quadratic(found.deviance, factor.triangle, factor.effects[:, 0])

@@ -179,12 +179,17 @@ def maximise(
     parameters = parameters_of(likelihood, rows, factorise_design(rows))
     start = _start(rows, likelihood, parameters, constants)
     tolerance = tolerances.NEWTON_GAIN * mean_weight
-    best = newton.minimise(objective(rows, likelihood, parameters), start, tolerance, _MOST_STEPS)
+    with rows.sparing_blas(likelihood.equations):
+        best = newton.minimise(
+            objective(rows, likelihood, parameters), start, tolerance, _MOST_STEPS
+        )
     if best is None:
         raise FitError(
             "The likelihood is zero at the start. Look for an extreme offset or response."
         )
-    point = parameters.point(best.point + best.step if best.converged else best.point)
+    # The last step adds digits. Where the likelihood is flat it can be long, and lead anywhere.
+    is_short = best.converged and best.step @ best.step < tolerances.STILL_MOVING * mean_weight
+    point = parameters.point(best.point + best.step if is_short else best.point)
     triangle, separation = best.local.triangle, NO_SEPARATION
     is_flat = len(triangle.aliased) or np.abs(triangle.inverse).max() ** 2 * mean_weight > _FLAT
     is_suspect = finds_separation and (is_flat or best.iterations > _USUAL_STEPS)

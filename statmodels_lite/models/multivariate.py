@@ -131,8 +131,8 @@ class MultivariateFit(ByFormula):
         names = [f"{response}:{name}" for response in self.fits for name in self.design.names]
         return pd.DataFrame(np.kron(root.T @ root / first.df, unscaled), names, names)
 
-    def confint(self, *, level: float = 0.95) -> pd.DataFrame:
-        tables = (fit.confint(level=level).add_prefix(f"{k}:", 0) for k, fit in self.fits.items())
+    def confint(self, parm: Any = None, level: float = 0.95) -> pd.DataFrame:
+        tables = (fit.confint(parm, level).add_prefix(f"{k}:", 0) for k, fit in self.fits.items())
         return pd.concat(tables)
 
     def _stacked(self, function: Callable[[LinearFit], pd.DataFrame]) -> pd.DataFrame:

@@ -100,3 +100,5 @@ SADDLE = 1e-5
 HESSIAN_STEP = 1e-4
 # The conditional modes are found when the next step would gain this. The gradient needs 9 digits.
 MODE_GAIN = 1e-18
+# A mixed model has too few digits left when the residuals keep this share of the squares.
+LEAST_RESIDUAL = 1e-12

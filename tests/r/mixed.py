@@ -85,6 +85,7 @@ CASES = [
         ", weights = w",
         ", weights='w'",
     ),
+    *linear("y ~ g * h + x + (1 | firm)", TESTS, ", weights = w", ", weights='w'"),
     *linear(
         "y ~ x + g + (x | firm)",
         [
@@ -142,6 +143,13 @@ CASES = [
             *MEANS,
             ("drop1(m, test = 'Chisq')", "drop1(m, test='Chisq').table", "rc", 1e-5),
             ("Anova(m, type = 2)[1:2]", "anova(m, type=2).table.iloc[:, :2]", "rc", 1e-3),
+            (
+                "predict(m, new, re.form = NA, type = 'response') * sqrt(diag(model.matrix(~ x + g, new) %*% vcov(m) %*% t(model.matrix(~ x + g, new))))",
+                "predict(m, new, re_form='NA', type='response', se_fit=True).se_fit",
+                "",
+                3e-4,
+            ),
+            ("cbind(predict(m), resid(m))", "augment(m)[['fitted', 'resid']]", "", 1e-4),
             ("deviance(m)", "[deviance(m)]", "", 1e-5),
         ],
     ),

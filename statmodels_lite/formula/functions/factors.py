@@ -47,6 +47,8 @@ def as_factor(memory: Memory, x: Value) -> Factor:
     # New data may hold the same numbers in another dtype, so they are matched as numbers.
     unseen = np.setdiff1d(here, known) if here is not known else here[:0]
     labels = labels_like(x, known) + labels_like(x, unseen)
+    if isinstance(x, Instant) and len(set(labels)) < len(labels):
+        raise DataError("different times read alike, as when clocks go back. Convert them to UTC.")
     if here is not known:
         positions = pd.Index(np.concatenate([known, unseen])).get_indexer(here)
         codes = np.append(positions, -1).take(codes)
@@ -141,7 +143,10 @@ def interaction(
         parts = ([part.levels[i] for i in own.tolist()] for part, own in zip(factors, codes))
         labels = [joint.join(combination[::direction]) for combination in zip(*parts)]
         if len(set(labels)) < len(labels):
-            raise DataError('different combinations get the same label. Add sep = "_".')
+            raise DataError(
+                f'different combinations get the same label, since levels hold "{joint}". Rename '
+                'them, or in interaction() add sep = "_".'
+            )
         return labels
 
     if not scalar(drop) and math.prod(sizes) <= MAX_SEQUENCE:

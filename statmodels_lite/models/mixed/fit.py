@@ -20,7 +20,8 @@ from ...formula.bars import random_terms
 from ...formula.terms import expand
 from ...inference import extractors, nested, simulation
 from ...inference.capabilities import Conventions, Estimates, HasFamily, HasLikelihood
-from ...numerics.arrays import Floats
+from ...inference.tidy import rows_to_augment
+from ...numerics.arrays import Floats, column_squares
 from ...numerics.covariance_search import Minimum
 from ...numerics.families import Family, gaussian
 from ...numerics.lazy import lazy
@@ -321,6 +322,7 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
         re_form: Any = None,
         type: str = "link",
         allow_new_levels: bool = False,
+        se_fit: bool = False,
     ) -> Any:
         """Predict each row, with its own groups' effects or without them.
 
@@ -332,6 +334,8 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
             "link", or "response".
         allow_new_levels
             Whether a group that the model has not seen gets an effect of 0, or is refused.
+        se_fit
+            Whether to add each prediction's standard error. That needs `re_form="NA"`.
 
         Examples
         --------
@@ -340,12 +344,14 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
         >>> fit.predict(new, allow_new_levels=True).round(2).tolist()
         [20.18, 28.23, 23.43]
         """
-        check_flags(allow_new_levels=allow_new_levels)
+        check_flags(allow_new_levels=allow_new_levels, se_fit=se_fit)
         is_mapped, chosen = (
             choose("type", type, ("link", "response")) == "response",
             self._chosen_terms(re_form),
         )
         terms = [(self.groups.terms[t], self.solution.effects[t].modes) for t in chosen]
+        if se_fit and terms:
+            raise ArgumentError('se_fit is for a typical group. Add re_form="NA".')
         rows = self.rows
         if newdata is not None:
             rows = new_rows(
@@ -364,9 +370,20 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
                         "predict a typical group there, pass allow_new_levels=True."
                     )
                 eta = eta + term.share(block, modes)
-            return self.family.functions.mean(eta) if is_mapped else eta
+            link = self.family.functions
+            values = link.mean(eta) if is_mapped else eta
+            if not se_fit:
+                return values
+            errors = np.sqrt(self.dispersion * column_squares(block.times(self.point_root)))
+            return np.array([values, errors * np.abs(link.slope(eta, values) if is_mapped else 1)])
 
-        return rows.per_row(self.where_estimable(rows, of_block))
+        return rows.per_row(
+            self.where_estimable(rows, of_block), ["fit", "se_fit"] if se_fit else None
+        )
+
+    @property
+    def _usual_residuals(self) -> str:
+        return "response" if self.family == gaussian else "deviance"
 
     def _residuals(self, kind: str) -> Callable[[Block], Floats]:
         def of_block(block: Block) -> Floats:
@@ -395,9 +412,23 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
             Whether to divide by `sigma`.
         """
         check_flags(scaled=scaled)
-        default = "response" if self.family == gaussian else "deviance"
-        kind = choose("type", type or default, ("response", "deviance", "pearson", "working"))
+        kind = choose(
+            "type", type or self._usual_residuals, ("response", "deviance", "pearson", "working")
+        )
         return self.rows.per_row(self._residuals(kind)) / (self.sigma() if scaled else 1)
+
+    def augment(self, data: Any = None, newdata: Any = None) -> Any:
+        """The data with each row's `fitted` value on the link scale, and in training its
+        `resid`."""
+        rows, is_training, beside = rows_to_augment(self, data, newdata)
+        measures = [lambda block: self.predictors(block)[0], self._residuals(self._usual_residuals)]
+        return rows.per_row(
+            self.where_estimable(
+                rows, lambda b: np.array([own(b) for own in measures[: 1 + is_training]])
+            ),
+            ["fitted", "resid"][: 1 + is_training],
+            beside=beside,
+        )
 
     def simulate(self, nsim: int = 1, seed: Any = None, *, re_form: Any = "NA") -> pd.DataFrame:
         """New responses for the training rows. The terms in `re_form` keep their fitted effects,

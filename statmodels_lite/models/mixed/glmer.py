@@ -7,9 +7,10 @@ import numpy as np
 
 from ...design.request import Request, Shared
 from ...engine.blocks import Block
-from ...engine.groups import Groups
+from ...engine.groups import Groups, Term
 from ...engine.prepare import prepare
-from ...errors import ArgumentError, FitError, check_number, listing
+from ...engine.rows import Rows
+from ...errors import ArgumentError, DataError, FitError, check_number, listing
 from ...numerics import covariance_search, tolerances, triangular
 from ...numerics.arrays import Floats
 from ...numerics.covariance_search import Minimum
@@ -26,6 +27,22 @@ from .solution import searched, solution_of
 _START = 0.7
 # The variance of the latent error under each link.
 _LATENT = {binomial: np.pi**2 / 3, binomial("probit"): 1.0, binomial("cloglog"): np.pi**2 / 6}
+
+
+def _check_varies_within(rows: Rows, groups: Groups) -> None:
+    for term in groups.terms:
+
+        def outcomes(block: Block, term: Term = term) -> Floats:
+            cases = map(block.weighted, (block.y, 1 - block.y))
+            return np.array(
+                [np.bincount(term.codes(block), own, len(term.levels)) for own in cases]
+            )
+
+        if "(Intercept)" in term.columns and not rows.fold(outcomes).all(axis=0).any():
+            raise DataError(
+                f"No level of {term.written.group} has both outcomes, so its variance has no "
+                "finite estimate. Fit glm to one row of each level."
+            )
 
 
 def _covariance_root(deviance: LaplaceDeviance, best: Minimum) -> Floats:
@@ -65,6 +82,8 @@ class GeneralizedMixedFit(MixedFit, WithClasses):
         check_number("n_agq", nodes := options["n_agq"], 1, 100, whole=True)
         rows = with_response_for(family, prepare(request, is_mixed=True))
         count, groups = check_outcome(rows, family).rows, Groups.of(rows)
+        if family.takes_trials:
+            _check_varies_within(rows, groups)
         if nodes > 1 and groups.sizes.widths != (1,):
             raise ArgumentError(
                 "n_agq above 1 is for a model with one random effect for each level of one factor."

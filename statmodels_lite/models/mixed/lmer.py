@@ -18,6 +18,7 @@ from ..responses import check_outcome, with_response_for
 from .fit import MixedFit
 from .normal import NormalDeviance
 from .solution import searched, solution_of
+from .tables import unweighted_root
 
 _START = 2.0
 
@@ -55,6 +56,11 @@ class LinearMixedFit(MixedFit):
             raise DataError("The fixed effects fit the response exactly, so no variance is left.")
         deviance = NormalDeviance.of(rows, groups, ordinary, count, options["reml"])
         best = searched(deviance, _START)
+        if best.local.details.dispersion * count < tolerances.LEAST_RESIDUAL * ordinary.deviance:
+            raise DataError(
+                "The groups and the columns fit the response exactly, or nearly so. If it is the "
+                "same throughout each group, fit lm to one row of each."
+            )
         solution = solution_of(
             best, deviance.scaling, ordinary.factor, ordinary.point, best.local.details.root, weight
         )
@@ -94,6 +100,9 @@ class LinearMixedFit(MixedFit):
     def _tilts(self) -> Floats:
         assert self.search
         return self.search[0].tilts(self.search[1])
+
+    def _compute_figures(self) -> list[Any]:
+        return [*super()._compute_figures(), unweighted_root(self)]
 
     def _call_options(self) -> list[str]:
         return ["REML = FALSE"] * (not self.options["reml"])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...design.frozen import Design, Numbers
+from ...engine.factor import factorise
 from ...errors import (
     ArgumentError,
     FitError,
@@ -13,6 +14,7 @@ from ...errors import (
     check_flags,
     check_level,
     check_number,
+    choose,
     listing,
 )
 from ...inference.anova import chosen_test, chosen_type
@@ -49,11 +51,12 @@ def tidy(
     exponentiate: bool = False,
     *,
     vcov: Any = None,
+    effects: str | None = None,
 ) -> pd.DataFrame:
     """A row for each fixed effect, and then for each deviation and correlation, as in broom.mixed.
 
     It takes the arguments of `tidy`. The intervals are Wald's, of the fixed effects. The error
-    of an exponentiated one is by the delta method.
+    of an exponentiated one is by the delta method. `effects` keeps only "fixed" or "ran_pars".
     """
     check_flags(conf_int=conf_int, exponentiate=exponentiate)
     check_level(conf_level)
@@ -85,7 +88,12 @@ def tidy(
     rest = pd.DataFrame(
         {"effect": "ran_pars", "group": random["grp"], "term": terms, "estimate": random["sdcor"]}
     )
-    return pd.concat([fixed.astype({"group": rest["group"].dtype}), rest], ignore_index=True)
+    parts = {"fixed": fixed.astype({"group": rest["group"].dtype}), "ran_pars": rest}
+    return (
+        parts[choose("effects", effects, parts)]
+        if effects
+        else pd.concat(parts.values(), ignore_index=True)
+    )
 
 
 def _marginal_contrasts(design: Design, tested: int) -> Floats:
@@ -139,6 +147,18 @@ def _contrasts_after(fit: "MixedFit", root: Floats, tested: int, later: list[int
     return contrasts[term_of[order] == tested]
 
 
+def unweighted_root(fit: "MixedFit") -> Floats:
+    """Of the fixed columns. lmerTest's hypotheses do not depend on the weights."""
+    if not fit.design.is_weighted:
+        return fit.factor.triangle.root
+    return fit.figure(
+        "unweighted_root",
+        lambda: (
+            factorise(fit.rows, lambda b: (b.counted, []), aliased=fit.factor.aliased).triangle.root
+        ),
+    )
+
+
 def _hypotheses(fit: "MixedFit", kind: int, is_lmertests: bool) -> list[Floats]:
     """lmerTest adjusts as least squares would, and car and lme4 by the estimates' covariance."""
     design, kept = fit.design, fit.estimates.kept
@@ -148,7 +168,7 @@ def _hypotheses(fit: "MixedFit", kind: int, is_lmertests: bool) -> list[Floats]:
         return [_marginal_contrasts(design, t) for t in range(len(design.terms))]
     root: Any = np.linalg.inv(fit.estimates.root[kept])
     if is_lmertests:
-        root = (fit.factor.triangle.root @ fit.rows.point(np.eye(design.width)))[:, kept]
+        root = (unweighted_root(fit) @ fit.rows.point(np.eye(design.width)))[:, kept]
 
     def is_later(t: int, u: int) -> bool:
         own, other = design.terms[t], design.terms[u]
