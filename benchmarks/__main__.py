@@ -51,7 +51,8 @@ def time_here(work, peer, folder):
     warnings.simplefilter("ignore")
     d = pickle.loads((folder / "frame.pickle").read_bytes())
     entry = work.ours if peer == OURS else work.peers[peer]
-    names = {**vars(statmodels_lite), "np": np, "d": d, "answer": lambda result: result}
+    names = {name: getattr(statmodels_lite, name) for name in statmodels_lite.__all__}
+    names |= {"np": np, "d": d, "answer": lambda result: result}
     if isinstance(entry, Code):
         exec(entry.setup, names)
     run = eval(f"lambda: {entry.timed}", names) if isinstance(entry, Code) else entry(d)

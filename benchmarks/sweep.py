@@ -178,7 +178,11 @@ def main(*wanted):
     for name in dict.fromkeys(["usual", *([k for k in FRAMES if k in wanted] or FRAMES)]):
         d, allowed = FRAMES[name][0](), FRAMES[name][1]
         terms = " + ".join(column for column in d.columns if column[0] == "x")
-        scope = vars(sl) | {"d": d, "X": terms, "path": f"{path.name}/fit.json"}
+        scope = {name: getattr(sl, name) for name in sl.__all__} | {
+            "d": d,
+            "X": terms,
+            "path": f"{path.name}/fit.json",
+        }
         for model in models:
             for call in calls(model, scope):
                 _, seconds, peak, fault = timed(call, scope)

@@ -121,7 +121,10 @@ def test_every_suggested_call_runs_on_the_same_rows(make):
             (remedy.find(word) for word in ("update(", "fit.") if word in remedy), default=-1
         )
         if start >= 0:
-            result = eval(remedy[start : remedy.rindex(")") + 1], vars(sl) | {"fit": fit})
+            result = eval(
+                remedy[start : remedy.rindex(")") + 1],
+                {name: getattr(sl, name) for name in sl.__all__} | {"fit": fit},
+            )
             left_out = len(concerns) * (check in ("outliers", "high leverage"))
             assert getattr(result, "fit", result).nobs() == fit.nobs() - left_out
             calls += 1

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -204,3 +206,12 @@ def test_the_manual_describes_every_key_of_the_format():
     page = (saved.HERE.parents[1] / "docs" / "saved-format.md").read_text("utf-8")
     assert len(files) > 50
     assert used <= set(re.findall(r"`([$\w]+)`", page))
+
+
+def test_a_fresh_process_opens_every_kind_of_model():
+    code = "from statmodels_lite import load; from statmodels_lite.storage import files; print(*files._MODELS, sep=',')"
+    known = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    files = (json.loads(path.read_text("utf-8")) for path in saved.HERE.glob("v2/*.json"))
+    assert {own["model"]["fitter"] for own in files if "model" in own} <= set(
+        known.stdout.strip().split(",")
+    )

@@ -10,7 +10,7 @@ from scipy import sparse
 from ..design.chunks import Chunk
 from ..design.frozen import TermColumns
 from ..formula.values import Matrix, Value, take
-from ..numerics.arrays import Array, Floats, Ints, column_squares
+from ..numerics.arrays import Array, Floats, Ints, column_squares, gram
 from ..numerics.lazy import lazy
 from .layout import Layout, Products
 
@@ -249,7 +249,7 @@ class Block:
             rows = np.multiply(rows, root_weights, out=rows if last_use else None)
             if last_use:
                 del self._dense_and_spare
-        dense = np.dot(rows, rows.T)
+        dense = gram(rows)
         if not self.layout.coded_terms:
             return Products(dense)
         weights, mixed = _product(root_weights, root_weights), self._cells(root_weights) @ rows.T

@@ -1,19 +1,20 @@
 """The means and scatter of the columns within each class, for lda, qda and naive Bayes."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError
 from ..numerics import tolerances, triangular
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Floats, Ints, gram, group_sums
 from ..numerics.triangular import Reduced, Triangle
 from .blocks import Block
 from .factor import describe_aliasing
 from .rows import Rows
 
-_FIRST_ROWS = 32
+_FIRST_ROWS, _FEW_CLASSES = 32, 30
 
 
 def with_dense_columns(rows: Rows) -> Rows:
@@ -32,6 +33,13 @@ def _by_class(block: Block) -> list[Floats]:
     return [matrix.take(np.flatnonzero(codes == k), axis=1, mode="clip") for k in classes]
 
 
+def _class_sums(block: Block, matrix: Floats) -> Floats:
+    codes, count = block.codes(block.design.response), len(block.design.classes or ())
+    if count > _FEW_CLASSES:
+        return group_sums(matrix, codes.astype(np.intp), count).T
+    return (1.0 * (codes == np.arange(count)[:, None])) @ matrix.T
+
+
 @dataclass(frozen=True, eq=False)
 class Moments:
     """In working coordinates. `scatter` is about the class means, `squares` about the origin."""
@@ -39,25 +47,38 @@ class Moments:
     rows: Rows
     counts: Ints
     means: Floats  # classes × columns
-    scatter: Floats  # classes × columns × columns
-    squares: Floats  # classes × columns
+    scatter: Floats  # for each class, or for all together: a matrix, or only its diagonal
+    squares: Floats  # likewise, a diagonal
 
     @classmethod
-    def of(cls, rows: Rows) -> "Moments":
-        grams = rows.fold(lambda block: np.array([np.dot(x, x.T) for x in _by_class(block)]))
+    def by_class(cls, rows: Rows) -> "Moments":
+        grams = rows.fold(lambda block: np.array([gram(x) for x in _by_class(block)]))
         counts, sums = grams[:, 0, 0], grams[:, 0, 1:]
         means = sums / counts[:, None]
         scatter = grams[:, 1:, 1:] - sums[:, :, None] * means[:, None, :]
+        squares = grams.diagonal(axis1=1, axis2=2)[:, 1:]
+        return cls(rows, counts.astype(int), means, scatter, squares)
+
+    @classmethod
+    def pooled(cls, rows: Rows) -> "Moments":
+        sums, products = rows.fold(lambda b: (_class_sums(b, x := b.matrix()), gram(x)))
+        means = sums[:, 1:] / sums[:, :1]
+        scatter = products[1:, 1:] - sums[:, 1:].T @ means
         return cls(
-            rows, counts.astype(int), means, scatter, grams.diagonal(axis1=1, axis2=2)[:, 1:]
+            rows, sums[:, 0].astype(int), means, scatter[None], products.diagonal()[None, 1:]
         )
 
-    def _sizes(self, members: list[int]) -> Floats:
-        """The norms of the columns before their shift, which set their rounding noise."""
-        shifts = np.abs(self.rows.layout.shifts[1:])
-        return np.sqrt(self.squares[members].sum(axis=0)) + shifts * np.sqrt(
-            self.counts[members].sum()
+    @classmethod
+    def of_each_column(cls, rows: Rows) -> "Moments":
+        sums, squares = rows.fold(
+            lambda b: (_class_sums(b, x := b.matrix()), _class_sums(b, x * x))
         )
+        means, squares = sums[:, 1:] / sums[:, :1], squares[:, 1:]
+        return cls(rows, sums[:, 0].astype(int), means, squares - sums[:, 1:] * means, squares)
+
+    def _sizes(self, squares: Floats, count: Any) -> Floats:
+        """The norms of the columns before their shift, which set their rounding noise."""
+        return np.sqrt(squares) + np.abs(self.rows.layout.shifts[1:]) * np.sqrt(count)
 
     def _reduced(self) -> list[Floats]:
         """For each class, a triangle with its scatter, by reflections of the rows themselves."""
@@ -68,15 +89,16 @@ class Moments:
 
         return [reduced.rows[1:, 1:] for reduced in self.rows.fold(of_block)]
 
-    def factors(self, pooled: bool) -> list[Triangle]:
-        """The factor of each class's scatter, or of their sum. A singular one is refused."""
-        everyone = list(range(len(self.counts)))
+    def factors(self) -> list[Triangle]:
+        """The factor of each scatter. A singular one is refused."""
+        everyone, pooled = list(range(len(self.counts))), len(self.scatter) == 1
         groups = [everyone] if pooled else [[k] for k in everyone]
         factors, reduced = [], None
-        for members in groups:
-            squares, sizes = self.squares[members].sum(axis=0), self._sizes(members)
-            floors = triangular.negligible(0 * sizes, sizes)
-            factor = triangular.from_cross_products(self.scatter[members].sum(axis=0), floors)
+        for members, scatter, squares in zip(groups, self.scatter, self.squares):
+            sizes = self._sizes(squares, self.counts[members].sum())
+            factor = triangular.from_cross_products(
+                scatter, triangular.negligible(0 * sizes, sizes)
+            )
             inflation = squares * np.sum(factor.inverse**2, axis=1)
             if len(factor.aliased) or inflation.max() > tolerances.INFLATION:
                 reduced = reduced or self._reduced()
@@ -95,10 +117,10 @@ class Moments:
 
         Only a dummy may be constant within a class.
         """
-        scatter = self.scatter.diagonal(axis1=1, axis2=2)
+        scatter = self.scatter
         if (self.squares >= tolerances.INFLATION * scatter).any():
-            scatter = np.array([np.sum(rows**2, axis=0) for rows in self._reduced()])
-        sizes = np.array([self._sizes([k]) for k in range(len(scatter))])
+            scatter = self._centred_squares()
+        sizes = self._sizes(self.squares, self.counts[:, None])
         is_constant = np.sqrt(scatter) <= triangular.negligible(0 * sizes, sizes)
         steps = dummy_steps(self.rows) if is_constant.any() else np.zeros(scatter.shape[1])
         if len(refused := np.argwhere(is_constant & (steps == 0))):
@@ -106,6 +128,16 @@ class Moments:
             self._refuse(k, f"{self.rows.design.names[j + 1]} is constant")
         variances = np.where(is_constant, 0, scatter) / np.maximum(self.counts[:, None] - 1, 1)
         return np.sqrt(variances), steps
+
+    def _centred_squares(self) -> Floats:
+        centres = np.vstack([np.zeros(len(self.means)), self.means.T])
+
+        def of_block(block: Block) -> tuple[Floats, Floats]:
+            left = block.matrix() - centres.take(block.codes(block.design.response), axis=1)
+            return _class_sums(block, left)[:, 1:], _class_sums(block, left * left)[:, 1:]
+
+        sums, squares = self.rows.fold(of_block)
+        return np.maximum(squares - sums**2 / self.counts[:, None], 0)
 
     def _refuse(self, member: int | None, cause: str) -> None:
         classes = self.rows.design.classes or ()

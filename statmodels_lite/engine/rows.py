@@ -25,6 +25,9 @@ Result = TypeVar("Result")
 BLOCK_VALUES = 400_000
 BLOCK_ROWS = (4_096, 32_768)
 COSTLY_BLOCK_ROWS = 512
+# Until glibc has freed one large array, it hands each block's memory back to the system. Asking
+# for it again would double the time of a fit to 15,000 rows.
+np.empty(2**24, np.uint8)
 
 
 class Shape(NamedTuple):

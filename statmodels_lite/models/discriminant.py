@@ -75,7 +75,7 @@ class DiscriminantFit(NormalClasses, WithPriors):
             raise DataError(
                 f"{rows.size} rows in {len(classes)} classes are too few for {width} columns."
             )
-        moments = Moments.of(rows)
+        moments = Moments.pooled(rows) if cls.is_pooled else Moments.by_class(rows)
         for label, count in zip(classes, moments.counts):
             if count <= width and not cls.is_pooled:
                 raise DataError(
@@ -88,7 +88,7 @@ class DiscriminantFit(NormalClasses, WithPriors):
             count=rows.size,
             **prior_fields(options, classes, moments.counts),
             centres=moments.means,
-            factors=moments.factors(cls.is_pooled),
+            factors=moments.factors(),
         )
 
     @property

@@ -58,7 +58,7 @@ class NaiveBayesFit(WithPriors):
                 for v, n in levels.items()
             }
 
-        moments = Moments.of(rows)
+        moments = Moments.of_each_column(rows)
         deviations, steps = moments.standard_deviations()
         tables = {
             v: t.reshape(len(classes), -1) + laplace

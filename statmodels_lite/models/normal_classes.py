@@ -8,12 +8,12 @@ import numpy as np
 
 from ..engine.blocks import Block
 from ..inference.model import Model
-from ..numerics import tolerances
+from ..numerics import parallel, tolerances
 from ..numerics.arrays import Floats, Ints, column_squares
 from ..numerics.lazy import lazy
 from ..numerics.triangular import Triangle
 
-_FARTHEST = 1e100
+_FARTHEST, _BAND = 1e100, 48
 # As in MASS, a discriminant counts if it spreads the classes by this share of what the first does.
 _LEAST_SPREAD = 1e-4
 
@@ -87,10 +87,18 @@ class NormalClasses(Model):
     def log_scores(self, block: Block) -> Floats:
         if self.is_pooled:
             return block.times(self._linear_scores) + self._log_priors[:, None]
-        squares = squared_distances(
-            block, lambda x: np.array([column_squares(np.dot(w, x)) for w in self._whiteners])
-        )
+        squares = squared_distances(block, self._squares)
         return self._scores(squares, self.divisors[:, None], self._log_determinants[:, None])
+
+    def _squares(self, columns: Floats) -> Floats:
+        """The whiteners are triangular, so each band of one skips the columns beyond it."""
+        bands = parallel.slices(0, len(self.columns), _BAND)
+        return np.array(
+            [
+                sum(column_squares(own[b, : b.stop + 1] @ columns[: b.stop + 1]) for b in bands)
+                for own in self._whiteners
+            ]
+        )
 
     def _scores(self, squares: Floats, divisors: Ints, log_determinants: Floats) -> Floats:
         volume = log_determinants - len(self.columns) * np.log(divisors)

@@ -17,8 +17,24 @@ EPSILON = float(np.finfo(float).eps)
 DIFFERENCE_STEP = EPSILON ** (1 / 3)
 
 
+_FEW_ROWS, _SMALL_PRODUCT = 16, 900_000
+
+
 def column_squares(matrix: Floats) -> Floats:
     return np.einsum("ij,ij->j", matrix, matrix)
+
+
+def gram(rows: Floats) -> Floats:
+    """rows @ rows.T. For a few long rows, BLAS is several times faster at a general product."""
+    count, size = rows.shape
+    if not (1 < count <= _FEW_ROWS and size > 2_000):
+        return np.dot(rows, rows.T)
+    result, step = np.zeros((count, count)), _SMALL_PRODUCT // count**2
+    for start in range(0, size, step):
+        result[1:] += rows[1:, start : start + step] @ rows[:, start : start + step].T
+    result[0] = result[:, 0]
+    result[0, 0] = rows[0] @ rows[0]
+    return result
 
 
 def softmax(scores: Floats) -> Floats:

@@ -109,23 +109,26 @@ def each(
         with np.errstate(all="ignore"):
             return [function(item) for item in items]
 
-    abandoned = threading.Event()
+    abandoned, batches = (
+        threading.Event(),
+        slices(0, len(items), max(len(items) // (4 * THREADS), 1)),
+    )
 
-    def work(item: Item) -> Result:
+    def work(some: slice) -> list[Result]:
         _local.abandoned = abandoned
         try:
             with as_worker():
-                return function(item)
+                return [function(item) for item in items[some]]
         finally:
             _local.abandoned = None
 
     with one_blas_thread():
         try:
-            results: Iterable[Result] = _pool(THREADS, os.getpid()).map(work, items)
+            results: Iterable[list[Result]] = _pool(THREADS, os.getpid()).map(work, batches)
         except RuntimeError:  # A pool takes no work once the main thread has ended.
-            results = map(work, items)
+            results = map(work, batches)
         try:
-            return list(results)
+            return list(itertools.chain.from_iterable(results))
         finally:
             abandoned.set()
 

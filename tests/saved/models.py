@@ -163,7 +163,10 @@ def write(folder):
     known = json.loads(path.read_text("utf-8")) if path.exists() else {}
     for name in [name for name in MODELS if not (folder / f"{name}.json").exists()]:
         try:
-            fit = eval(MODELS[name], vars(sl) | globals() | {"d": frame()})
+            fit = eval(
+                MODELS[name],
+                {name: getattr(sl, name) for name in sl.__all__} | globals() | {"d": frame()},
+            )
         except sl.ModelError as refusal:
             print(name, "is refused:", refusal)
             continue
