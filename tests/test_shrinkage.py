@@ -319,3 +319,18 @@ def test_any_two_values_of_y_are_classes():
 def test_extreme_units_lose_no_component(fitter, units):
     slopes = fitter(D[["x", "z"]] * units, D.y * np.min(units)).coef() * units / np.min(units)
     close(slopes, lm("y ~ x + z", D).coef()[1:], 1e-7)
+
+
+@pytest.mark.parametrize("family", RESPONSES)
+def test_solving_in_the_rows_gives_the_same_wide_path(family, rng, monkeypatch):
+    x = rng.normal(size=(90, 400)) + D.z.to_numpy()[:, None]
+    options = {
+        "alpha": 0.01,
+        "nlambda": 12,
+        "penalty_factor": {"V2": 0},
+        "weights": D.w[:24].to_numpy(),
+    }
+    by_rows = glmnet(x[:24], D[RESPONSES[family]][:24], family, **options)
+    assert by_rows.df[-1] > 3 * 24
+    monkeypatch.setattr("statmodels_lite.models.shrinkage.solvers._is_wide", lambda *_: False)
+    close(numbers(by_rows), numbers(by_rows.update()), 1e-5)

@@ -209,7 +209,7 @@ def test_the_manual_describes_every_key_of_the_format():
 
 
 def test_a_fresh_process_opens_every_kind_of_model():
-    code = "from statmodels_lite import load; from statmodels_lite.storage import files; print(*files._MODELS, sep=',')"
+    code = "import statmodels_lite as s; s.load; print(*s.storage.files._MODELS, sep=',')"
     known = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     files = (json.loads(path.read_text("utf-8")) for path in saved.HERE.glob("v2/*.json"))
     assert {own["model"]["fitter"] for own in files if "model" in own} <= set(

@@ -5,19 +5,63 @@ so the search is over signs, as in the feature-sign method of Lee, Battle, Raina
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from ..errors import FitError
 from . import tolerances
-from .arrays import Floats
+from .arrays import Floats, Ints, column_squares
 
 _MOST_FOR_STRETCHES = 150
 
 
-def _solved(matrix: Floats, right: Floats) -> Floats:
+@dataclass(frozen=True, eq=False)
+class Wide:
+    """The matrix root root' + diag(ridge), for far more coefficients than the root has columns."""
+
+    root: Floats
+    ridge: Floats
+
+    def __len__(self) -> int:
+        return len(self.root)
+
+    def __matmul__(self, vector: Floats) -> Floats:
+        return self.root @ (vector @ self.root) + self.ridge * vector
+
+    def diagonal(self) -> Floats:
+        return column_squares(self.root.T) + self.ridge
+
+    def solve(self, right: Floats) -> Floats:
+        """By Woodbury's identity, which divides by the ridge. Where that is tiny, directly."""
+        is_weak = self.ridge < tolerances.WEAK_RIDGE * self.diagonal()
+        shares, weak = np.where(is_weak, 0, 1 / self.ridge), self.root[is_weak]
+        inner = np.eye(self.root.shape[1]) + (own := self.root.T * np.sqrt(shares)) @ own.T
+        solved = _solved(inner, np.column_stack([weak.T, (shares * right) @ self.root]))
+        left = weak @ solved[:, :-1] + np.diag(self.ridge[is_weak])
+        direct = _solved(left, right[is_weak] - weak @ solved[:, -1])
+        result = shares * (right - self.root @ (solved @ np.append(direct, 1)))
+        result[is_weak] = direct
+        return result
+
+
+Gram = Floats | Wide
+
+
+def _part(gram: Gram, positions: Ints, ridge: Any = 0.0) -> Gram:
+    if isinstance(gram, Wide):
+        return Wide(gram.root[positions], gram.ridge[positions] + ridge)
+    block = gram.take(positions, axis=0).take(positions, axis=1)
+    block.flat[:: len(positions) + 1] += ridge
+    return block
+
+
+def _solved(matrix: Gram, right: Floats) -> Floats:
     """Where rounding has made a singular matrix indefinite, it is damped some more."""
+    if isinstance(matrix, Wide):
+        return matrix.solve(right)
     if not len(matrix):
         return right
     for damping in tolerances.DAMPING * 100.0 ** np.arange(1, 7):
@@ -28,13 +72,13 @@ def _solved(matrix: Floats, right: Floats) -> Floats:
     raise FitError("The cross-products are not finite. Express the largest values in larger units.")
 
 
-def _slack(gram: Floats, linear: Floats) -> Floats:
+def _slack(gram: Gram, linear: Floats) -> Floats:
     """The rounding in each gradient."""
     norms = np.sqrt(gram.diagonal()) + 1e-150
     return tolerances.GRADIENT_ROUNDING * norms * np.abs(linear / norms).max(initial=0)
 
 
-def minimise(gram: Floats, linear: Floats, l1: Floats, l2: Floats, start: Floats) -> Floats:
+def minimise(gram: Gram, linear: Floats, l1: Floats, l2: Floats, start: Floats) -> Floats:
     """Each step is held back a little, so dependent columns are shed and never divide by zero."""
     damping = tolerances.DAMPING * gram.diagonal()
     ridge, linear, bounds = l2 + damping, linear + damping * start, l1 + _slack(gram, linear)
@@ -47,14 +91,13 @@ def minimise(gram: Floats, linear: Floats, l1: Floats, l2: Floats, start: Floats
         tried.add(signs.tobytes() if tried else b"")
         signs = np.where(is_free, 1, np.where(entering, np.sign(gradient), signs))
         active = np.flatnonzero(signs)
-        block = gram.take(active, axis=0).take(active, axis=1)
-        block.flat[:: len(active) + 1] += ridge[active]
+        block = _part(gram, active, ridge[active])
         right = (linear - l1 * signs)[active]
         point[active] = _within_signs(block, right, (signs * ~is_free)[active], point[active])
         signs, gradient = np.where(is_free, 1, np.sign(point)), linear - gram @ point
 
 
-def _within_signs(block: Floats, right: Floats, signs: Floats, point: Floats) -> Floats:
+def _within_signs(block: Gram, right: Floats, signs: Floats, point: Floats) -> Floats:
     """Descend to a minimum at which each coefficient has its sign or is zero. 0 allows any sign."""
     result, kept = np.zeros(len(point)), np.arange(len(point))
     while True:
@@ -70,7 +113,7 @@ def _within_signs(block: Floats, right: Floats, signs: Floats, point: Floats) ->
             if clipped @ (block @ clipped / 2 - right) < point @ (block @ point / 2 - right):
                 point, leaving = clipped, is_wrong
         stay = np.flatnonzero(~leaving)
-        block = block.take(stay, axis=0).take(stay, axis=1)
+        block = _part(block, stay)
         right, signs, point, kept = right[stay], signs[stay], point[stay], kept[stay]
 
 
@@ -81,10 +124,10 @@ def extrapolated(latest: Floats, before: Floats, share: float = 1) -> Floats:
 
 
 def path(
-    gram: Floats, linear: Floats, l1: Floats, l2: Floats, lambdas: Floats, start: Floats
+    gram: Gram, linear: Floats, l1: Floats, l2: Floats, lambdas: Floats, start: Floats
 ) -> Floats:
     """Lambdas × coefficients: the minimum under each multiple of the penalty."""
-    if not l2.any() and len(gram) <= _MOST_FOR_STRETCHES:
+    if not (l2.any() or isinstance(gram, Wide)) and len(gram) <= _MOST_FOR_STRETCHES:
         return np.vstack(list(_stretches(gram, linear, l1, lambdas, start)))
     points = [start, start]
     for i, size in enumerate(lambdas):

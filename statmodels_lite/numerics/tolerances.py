@@ -102,3 +102,5 @@ HESSIAN_STEP = 1e-4
 MODE_GAIN = 1e-18
 # A mixed model has too few digits left when the residuals keep this share of the squares.
 LEAST_RESIDUAL = 1e-12
+# A ridge that is this share of its column's squares would leave too few digits as a divisor.
+WEAK_RIDGE = 1e-6

@@ -11,6 +11,7 @@ from ...errors import DataError, FitError
 from ...formula.limits import MAX_COLUMNS
 from ...numerics import elastic_net, tolerances
 from ...numerics.arrays import Floats, Ints, Mask
+from ...numerics.elastic_net import Gram, Wide
 from ...numerics.lazy import lazy
 from .samples import Piece, Sample
 
@@ -54,12 +55,16 @@ class Penalty(NamedTuple):
         return (np.abs(gradients) > bounds) & (self.usable & ~chosen)
 
 
-def _positions(chosen: Mask) -> Ints:
-    if len(positions := np.flatnonzero(chosen)) > MAX_COLUMNS:
+def _is_wide(sample: Sample, penalty: Penalty, own: Ints, equations: int = 1) -> bool:
+    """Whether the rows make a smaller matrix than some coefficients do."""
+    is_whole = len(sample.held or ()) == 1
+    if is_whole and penalty.l2.any() and len(own) > 3 * equations * sample.rows.size:
+        return True
+    if len(own) > MAX_COLUMNS:
         raise DataError(
             f"Over {MAX_COLUMNS:,} coefficients would enter. Raise alpha or lambda, or use alpha=0."
         )
-    return positions
+    return False
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +91,12 @@ class Normal:
     def size(self) -> int:
         return len(self._sums[0])
 
-    def _gram(self, own: Ints) -> Floats:
+    def _gram(self, own: Ints, is_wide: bool = False) -> Gram:
         if self.sample.by_fold:
             return self.sample.products.take(own, 0).take(own, 1)
         x, _, weights = self._rows
-        return (scaled := x[own] * np.sqrt(weights)) @ scaled.T
+        scaled = x[own] * np.sqrt(weights)
+        return Wide(scaled, np.zeros(len(own))) if is_wide else scaled @ scaled.T
 
     def _at(self, own: Ints, points: Floats) -> tuple[Floats, Floats]:
         """The deviance and the gradient at each of some points, which are zero in other columns."""
@@ -121,8 +127,9 @@ class Normal:
         while len(lambdas):
             sizes = lambdas[:count]
             chosen = penalty.candidates(chosen, gradient, sizes[-1])
-            own = _positions(chosen)
-            parts = self._gram(own), self._sums[0][own], penalty.l1[own], penalty.l2[own]
+            own = np.flatnonzero(chosen)
+            gram = self._gram(own, _is_wide(self.sample, penalty, own))
+            parts = gram, self._sums[0][own], penalty.l1[own], penalty.l2[own]
             found = elastic_net.path(*parts, sizes, point[own])
             deviances, gradients = self._at(own, found)
             violated = penalty.violated(chosen, gradients, sizes)
@@ -205,6 +212,19 @@ class Exponential:
 
         return self.sample.fold(products) / self.sample.moments.weight
 
+    def _wide(self, point: Floats, own: Ints) -> Wide:
+        """The same Hessian, by a root with a column for each row and equation."""
+        (piece,), family = self.sample.held or [], self.sample.family
+        equation, column = np.divmod(own, self.size // self.equations)
+        mu = np.where(piece.weights > 0, cumulants(family, piece.predictors(point))[1], 0)
+        if family == "multinomial":
+            roots = (np.eye(len(mu))[:, :, None] - mu[:, None]) * np.sqrt(mu)
+        else:
+            roots = np.sqrt(mu if family == "poisson" else mu * (1 - mu))[None]
+        roots = roots * np.sqrt(piece.weights / self.sample.moments.weight)
+        root = (roots[equation] * piece.x[column, None]).reshape(len(own), -1)
+        return Wide(root, np.zeros(len(own)))
+
     def unpenalised(self, chosen: Mask) -> tuple[Floats, float, Floats]:
         point, zeros = np.zeros(self.size), np.zeros(self.size)
         if self.sample.family == "poisson" and self.sample.rows.design.intercept:
@@ -239,16 +259,17 @@ class Exponential:
         for _ in range(_MOST_STEPS if size else _MOST_UNPENALISED_STEPS):
             if last_gain == np.inf or penalty.violated(chosen, state.gradient, size).any():
                 chosen = penalty.candidates(chosen, state.gradient, size)
-            own = _positions(chosen)
+            own = np.flatnonzero(chosen)
             if local is None or not np.array_equal(local.columns, own):
-                local = _Local(own, self._hessian(state.point, own))
+                is_wide = _is_wide(self.sample, penalty, own, self.equations)
+                local = _Local(own, (self._wide if is_wide else self._hessian)(state.point, own))
             hessian, start, step = local.hessian, state.point[own], np.zeros(self.size)
             l1, l2 = size * penalty.l1[own], size * penalty.l2[own]
             step[own] = (
                 elastic_net.minimise(hessian, state.gradient[own] + hessian @ start, l1, l2, start)
                 - start
             )
-            gain = float(step[own] @ hessian @ step[own] + l2 @ step[own] ** 2)
+            gain = float(step[own] @ (hessian @ step[own]) + l2 @ step[own] ** 2)
             if (
                 gain <= tolerances.PATH_GAIN * scale
                 and not penalty.violated(chosen, state.gradient, size).any()
@@ -285,7 +306,7 @@ class _State(NamedTuple):
 
 class _Local(NamedTuple):
     columns: Ints
-    hessian: Floats
+    hessian: Gram
 
 
 Solver = Normal | Exponential
