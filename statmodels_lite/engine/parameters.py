@@ -122,11 +122,20 @@ class Parameters:
         start = self.equations * (rank - 1) + predictor
         return slice(start, start + 1)
 
-    def predictor_roots(self, root: Floats, block: Block) -> Floats:
-        """Predictors × draws × rows, from a root (point × draws) of the covariance of a point."""
-        split = len(root) - self.extras
-        own = [block.times(part) for part in np.split(root[:split], self.equations)]
-        return np.array([*own, *(np.outer(part, np.ones(block.size)) for part in root[split:])])
+    def traces(self, block: Block, entries: Entries, covariance: Floats) -> Any:
+        """For each row, the trace of its matrix times the covariance of its predictors.
+
+        `covariance` is that of a point with its whitened self.
+        """
+        split, total = len(covariance) - self.extras, 0
+        whitened = block.times(self.factor.triangle.inverse)
+        parts = [*np.split(covariance[:split], self.equations), *covariance[split:, None]]
+        for a, b, weights in entries:
+            part = parts[a][:, self._span(b)]
+            left = block.times(part) if a < self.equations else part.T
+            right = whitened if b < self.equations else self.extra_unit
+            total += (1 if a == b else 2) * weights * np.sum(left * right, axis=0)
+        return total
 
 
 def outer_entries(slopes: Floats) -> Entries:

@@ -199,14 +199,14 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
     def cases(self, block: Block) -> Floats | None:
         return block.numbers("(weights)") if self._has_whole_weights else None
 
+    @lazy
+    def _covariance_with_whitened(self) -> Floats:
+        return self.maximum.root @ self.parameters.whiten(self.maximum.root).T
+
     def leverage(self, block: Block) -> Floats:
         """The trace of a case's share of the information, for each equation."""
-        roots = self.parameters.predictor_roots(self.maximum.root, block)
         information = self.likelihood.derivatives(block, self.predictors(block)).information
-        trace: Any = sum(
-            (1 if a == b else 2) * entry * np.einsum("ij,ij->j", roots[a], roots[b])
-            for a, b, entry in information
-        )
+        trace = self.parameters.traces(block, information, self._covariance_with_whitened)
         own = trace * self._per_case(block) / self.parameters.equations
         return np.where(block.weighted(1.0) > 0, own, 0)
 

@@ -84,8 +84,9 @@ def _climb(rows: Rows, limit: _Peak, control: Control, theta: float, most: float
         if theta > most:
             return None
         family = _family(limit.family.link, theta)
-        # Under separation, each further run would move the infinite estimates further out.
-        solution = irls(rows, family, control, None if separation.infinite else solution.point)
+        # Under separation, run after run would move the infinite estimates ever further out.
+        start = limit.solution if separation.infinite else solution
+        solution = irls(rows, family, control, start.point)
         score, information = _derivatives(rows, family, solution.point)
         if converged := information > 0 and score**2 / information < tolerances.NEWTON_GAIN / 100:
             break
