@@ -57,7 +57,7 @@ bartlett_test("y ~ f1", d); kruskal_test("y ~ f1", d); levene_test("y ~ f1", d)
 pairwise_t_test("y ~ f1", d); cor_test("~ y + x1", d, method="kendall"); shapiro_test(d["y"][:5000])
 chisq_test(d["f1"], d["c"]); fisher_test(d["b"], d["x2"] > 0); p_adjust(1 / (1 + d["w"]), "BH")
 roc(d["b"], d["x1"]); confusion_matrix(d["c"], d["c"]); model_matrix(f"~ {X} + f1", d)
-boot_ci(boot(d["y"].to_numpy(), lambda y, i: y[i].mean(), 200, seed=1), type="perc")
+boot_ci(boot(np.asarray(d["y"]), lambda y, i: y[i].mean(), 200, seed=1), type="perc")
 """
 # What a method needs. Any other is called with no arguments.
 ARGUMENTS = {
@@ -179,6 +179,7 @@ def main(*wanted):
         d, allowed = FRAMES[name][0](), FRAMES[name][1]
         terms = " + ".join(column for column in d.columns if column[0] == "x")
         scope = {name: getattr(sl, name) for name in sl.__all__} | {
+            "np": np,
             "d": d,
             "X": terms,
             "path": f"{path.name}/fit.json",

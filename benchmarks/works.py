@@ -371,6 +371,7 @@ def effects():
             ),
             "marginaleffects (Python)": peers.marginaleffects(formula),
         },
+        50,
     )
 
 

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import optimize, special
 
 import statmodels_lite as sl
-from statmodels_lite import ModelWarning, glm, lm
+from statmodels_lite import ModelWarning, binomial, glm, glmer, lm
 from statmodels_lite.engine import reweighting, rows
 from statmodels_lite.numerics import parallel
 
@@ -255,3 +256,58 @@ def test_coded_factors_equal_dense_least_squares(rng):
     basis, upper = np.linalg.qr(fit.model_matrix().to_numpy() * root[:, None])
     close(fit.coef(), np.linalg.solve(upper, basis.T @ (frame.y * root)), 1e-7)
     close(fit.hatvalues(), np.sum(basis**2, axis=1))
+
+
+LOG_CHANCES = {
+    "logit": lambda eta: (special.log_expit(eta), special.log_expit(-eta)),
+    "probit": lambda eta: (special.log_ndtr(eta), special.log_ndtr(-eta)),
+    "cloglog": lambda eta: (np.log(-np.expm1(-np.exp(eta))), -np.exp(eta)),
+}
+
+
+def with_a_stray_row(far):
+    rng = np.random.default_rng(1)
+    d = pd.DataFrame({"x": rng.normal(size=4000), "g": rng.integers(20, size=4000)})
+    d["y"] = 1.0 * (rng.logistic(size=4000) < 2 * d.x + rng.normal(size=20)[d.g])
+    d.loc[0, ["x", "y"]] = far, float(far < 0)
+    return d
+
+
+@pytest.mark.parametrize("far", [10, -30, 100])
+@pytest.mark.parametrize("link", LOG_CHANCES)
+def test_a_row_that_is_missed_beyond_rounding_counts_in_full(link, far):
+    d = with_a_stray_row(far)
+
+    def deviance(intercept, slope):
+        return -2 * np.where(d.y == 1, *LOG_CHANCES[link](intercept + slope * d.x)).sum()
+
+    def least(slope):
+        return optimize.minimize_scalar(deviance, (-0.5, 0.5), args=(slope,)).fun
+
+    fit = glm("y ~ x", d, binomial(link))
+    slope, lowest = fit.coef().x, fit.deviance()
+    close([deviance(*fit.coef()), -2 * fit.log_lik(), (fit.residuals() ** 2).sum()], [lowest] * 3)
+    assert least(0.999 * slope) > lowest < least(1.001 * slope)
+    rises = [least(bound) - lowest for bound in fit.confint().loc["x"]]
+    close(rises, [special.ndtri(0.975) ** 2] * 2, 1e-3)
+
+
+@pytest.mark.parametrize("link", LOG_CHANCES)
+def test_a_mixed_model_of_alike_groups_counts_that_row_as_glm_does(link):
+    d = with_a_stray_row(30)
+    d = pd.concat([d.assign(g=g) for g in "abc"], ignore_index=True)
+    with pytest.warns(ModelWarning, match="singular"):
+        fit = glmer("y ~ x + (1 | g)", d, binomial(link))
+    plain = glm("y ~ x", d, binomial(link), epsilon=1e-12)
+    close(fit.log_lik(), plain.log_lik())
+    close(fit.confint("x"), plain.confint("x"), 1e-3)
+
+
+def test_a_count_whose_mean_underflows_counts_in_full():
+    rng = np.random.default_rng(2)
+    d = pd.DataFrame({"x": rng.normal(size=20_000)})
+    d["y"] = rng.poisson(np.exp(1 - d.x))
+    d.loc[0] = 999, 1
+    fit = glm("y ~ x", d, "poisson")
+    eta = fit.predict()
+    close(fit.log_lik(), (d.y * eta - np.exp(eta) - special.gammaln(d.y + 1)).sum())

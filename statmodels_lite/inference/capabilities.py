@@ -375,10 +375,6 @@ class HasWorkingFit(HasLikelihood, HasScores, HasFamily):
     def pearson_squares(self) -> float:
         raise NotImplementedError
 
-    def deviance_residuals(self, block: Block, mu: Floats) -> Floats:
-        half = block.weighted(self.family.half_deviance(block.y, mu))
-        return np.copysign(np.sqrt(np.maximum(2 * half, 0)), block.y - mu)
-
     @lazy
     def parameters(self) -> Parameters:
         return Parameters(self.factor)

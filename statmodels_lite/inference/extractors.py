@@ -94,7 +94,7 @@ def residuals(fit: HasWorkingFit, type: str | None = None, *, seed: Any = None) 
             return fit.working(block).pearson
         mu = fit.family.functions.mean(eta := block.linear_predictor(fit.point))
         if kind == "deviance":
-            return fit.deviance_residuals(block, mu)
+            return fit.family.deviance_residuals(block.y, eta, block.weighted(1.0))
         return block.y - mu if kind == "response" else fit.family.working(block.y, eta, mu)[1]
 
     return fit.rows.per_row(of_block)

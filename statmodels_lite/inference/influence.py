@@ -81,7 +81,9 @@ class Deletion:
 
     @lazy
     def _deviance(self) -> Floats:
-        return self.fit.deviance_residuals(self.block, self.working.mu)
+        return self.fit.family.deviance_residuals(
+            self.block.y, self.working.eta, self.block.weighted(1.0)
+        )
 
     def changes(self, root: Floats) -> Floats:
         """The change in each coefficient, given the rows of a covariance root."""

@@ -155,7 +155,7 @@ def augment(fit: HasPredictor, data: Any = None, *, newdata: Any = None) -> Any:
         if isinstance(fit, HasSquares):
             residual = row.block.y - mu
         else:
-            residual = fit.deviance_residuals(row.block, mu)
+            residual = fit.family.deviance_residuals(row.block.y, eta, row.block.weighted(1.0))
         sigma = np.sqrt(row.variance) + 0 * mu
         return eta, residual, row.hat, sigma, row.cooks_distance(), row.deviance_rstandard()
 

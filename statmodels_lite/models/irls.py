@@ -19,7 +19,7 @@ from ..engine.separation import NO_SEPARATION, Separation, Sides, free_direction
 from ..errors import FitError
 from ..numerics import tolerances
 from ..numerics.arrays import Floats, Ints
-from ..numerics.families import Family
+from ..numerics.families import Family, Observed
 from ..numerics.newton import Quadratic
 from ..numerics.parallel import Largest
 
@@ -50,7 +50,13 @@ class Means:
     def deviance(self) -> float:
         if not self.family.admits(self.eta, self.mu):
             return np.nan
-        return 2 * self.block.total(self.family.half_deviance(self.block.y, self.mu))
+        return 2 * self.block.total(self.family.half_deviance_at(self.block.y, self.eta, self.mu))
+
+    def log_likelihood(self, dispersion: float = 1) -> float:
+        block = self.block
+        weights = block.weighted(np.ones(block.size))
+        observed = Observed(block.y, weights, weights if block.trials is None else block.trials)
+        return self.family.log_likelihood_at(observed, self.eta, self.mu, dispersion)
 
     def weighting(self) -> tuple[Floats, list[Floats]]:
         """The root weights, and the working response less what the point explains."""
@@ -74,15 +80,30 @@ class _Counted(Means):
             )
 
 
+class _Stiffened(_Counted):
+    """A row that is badly missed bends the deviance by more than its expected weight."""
+
+    def weighting(self) -> tuple[Floats, list[Floats]]:
+        root, (residual,) = super().weighting()
+        curvatures = self.block.weighted(self.family.curvatures(self.block.y, self.eta))
+        stiff = np.maximum(root, np.sqrt(np.fmax(curvatures, 0)))
+        return stiff, [residual * np.where(stiff > root, root / stiff, 1) ** 2]
+
+
 def _iterate(
-    rows: Rows, family: Family, control: Control, point: Floats | None, descends: bool
+    rows: Rows,
+    family: Family,
+    control: Control,
+    point: Floats | None,
+    descends: bool,
+    means: type[Means] = _Counted,
 ) -> Solution | None:
     """Regress the working response on the design until the deviance settles.
 
     Gives None if the path leaves the model's range, or ends above its lowest point.
     """
     solver = Solver(rows)
-    current = solver.sweep(partial(_Counted, family, point))
+    current = solver.sweep(partial(means, family, point))
     if not current.is_valid:
         return None
     first = factor = solver.factorise(current)
@@ -93,7 +114,7 @@ def _iterate(
         before, step, negligible = point, factor.solution, tolerance(current.deviance)
         for _ in range(_MOST_HALVINGS):
             point = step if before is None else before + step
-            reached = solver.sweep(partial(_Counted, family, point), step, negligible)
+            reached = solver.sweep(partial(means, family, point), step, negligible)
             rise = reached.deviance - current.deviance
             if reached.is_valid and not (descends and rise > negligible):
                 break
@@ -143,16 +164,27 @@ def irls(rows: Rows, family: Family, control: Control, start: Floats | None = No
     if family.minimised is not family:
         return _under_another_deviance(rows, family, control, start)
     found = _iterate(rows, family, control, start, descends=False)
-    is_unfinished = found is not None and not (found.converged or found.separation.infinite)
-    if found is None or (is_unfinished and control.maxit == Control.maxit):
-        patient = replace(control, maxit=4 * control.maxit)
-        found = _iterate(rows, family, patient, _flat_start(rows, family), descends=True)
+    if found is None or (_is_unfinished(found) and control.maxit == Control.maxit):
+        found = _safely(rows, family, replace(control, maxit=4 * control.maxit))
     if found is None:
         raise FitError(
             f"No coefficients were found that keep every mean in the range of {family}. "
             "Give some as start=, or use the family's default link."
         )
     return replace(found, on_boundary=True) if _is_on_boundary(rows, family, found.point) else found
+
+
+def _is_unfinished(found: Solution) -> bool:
+    return not (found.converged or found.separation.infinite)
+
+
+def _safely(rows: Rows, family: Family, control: Control) -> Solution | None:
+    """Descend from the mean, and then take one plain step, for R's weights in the covariance."""
+    strict = replace(control, epsilon=control.epsilon / 1000)
+    found = _iterate(rows, family, strict, _flat_start(rows, family), True, _Stiffened)
+    if found is None or not (last := _iterate(rows, family, control, found.point, True)):
+        return found
+    return replace(last, iterations=found.iterations + last.iterations)
 
 
 def _under_another_deviance(
@@ -217,7 +249,8 @@ def _is_on_boundary(rows: Rows, family: Family, point: Floats) -> bool:
 
 def quadratic(rows: Rows, family: Family, aliased: Ints, point: Floats) -> Quadratic | None:
     """The deviance near a point, for profiles."""
-    if not (found := sweep(rows, partial(_Counted, family, point))).is_valid:
+    means = _Stiffened if family.link in ("probit", "cloglog") else _Counted
+    if not (found := sweep(rows, partial(means, family, point))).is_valid:
         return None
     factor = accurate_factor(rows, found, aliased)
     return Quadratic(found.deviance, factor.triangle, factor.effects[:, 0])

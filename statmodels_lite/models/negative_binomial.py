@@ -23,7 +23,7 @@ from ..inference.capabilities import Conventions
 from ..numerics import tolerances
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number
-from ..numerics.families import Family, NegativeBinomial, Observed, poisson
+from ..numerics.families import Family, NegativeBinomial, poisson
 from ..report.document import Part
 from . import components
 from .base import request_for
@@ -99,14 +99,7 @@ def _climb(rows: Rows, limit: _Peak, control: Control, theta: float, most: float
 
 
 def _height(rows: Rows, peak: _Peak) -> float:
-    def of_block(block: Block) -> float:
-        weights, mu = block.weighted(np.ones(block.size)), Means(peak.family, point, block).mu
-        return peak.family.log_density(Observed(block.y, weights, weights), mu, 1)[
-            weights > 0
-        ].sum()
-
-    point = peak.solution.point
-    return rows.fold(of_block)
+    return rows.fold(lambda block: Means(peak.family, peak.solution.point, block).log_likelihood())
 
 
 def _maximum(rows: Rows, link: str, control: Control, theta: float | None, mean: float) -> _Peak:

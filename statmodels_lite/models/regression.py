@@ -17,7 +17,7 @@ from ..inference import extractors, influence
 from ..inference.capabilities import Estimates, Profile, Submodel, Working
 from ..numerics import triangular
 from ..numerics.arrays import Floats
-from ..numerics.families import Family, Observed, gaussian
+from ..numerics.families import Family, gaussian
 from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
@@ -133,14 +133,8 @@ class RegressionFit(WithWorkingFit):
         if family.has_scale and family.name != "gaussian" and self.design.is_weighted:
             size = self.rows.fold(lambda block: block.total(np.ones(block.size)), 0)
 
-        def of_block(block: Block) -> float:
-            weights = block.weighted(np.ones(block.size))
-            observed = Observed(block.y, weights, weights if block.trials is None else block.trials)
-            return family.log_density(observed, self.means(block)[0], deviance / size)[
-                weights > 0
-            ].sum()
-
-        return float(self.rows.fold(of_block))
+        point, dispersion = self.point, deviance / size
+        return float(self.rows.fold(lambda b: Means(family, point, b).log_likelihood(dispersion)))
 
     def _as_submodel(self, rows: Rows, solution: Solution) -> Submodel:
         def row_values(block: Block) -> list[Any]:

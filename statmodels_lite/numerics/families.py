@@ -1,5 +1,6 @@
 """The error distributions of generalised linear models, each with its rules for a response."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
@@ -7,9 +8,10 @@ import numpy as np
 from scipy.special import betaln, gammaln, xlog1py, xlogy
 
 from ..errors import ArgumentError, check_number, choose
-from .arrays import Floats, Mask
+from . import tolerances
+from .arrays import DIFFERENCE_STEP, Floats, Mask
 from .digits import format_number
-from .links import LINKS, Link
+from .links import LINKS, TAILS, Link, Tail
 
 
 class Observed(NamedTuple):
@@ -102,7 +104,55 @@ class Family:
         slope = self.functions.slope(eta, mu)
         if self.link == self._link_whose_slope_is_the_variance:
             return np.sqrt(slope), (y - mu) / slope
-        return np.abs(slope) / np.sqrt(self.variance(mu)), (y - mu) / slope
+        root, residual = np.abs(slope) / np.sqrt(self.variance(mu)), (y - mu) / slope
+        for tail, strays, misses in self._strays(y, mu):
+            score = (misses - np.abs(mu[strays] - tail.end)) * tail.slope(eta[strays])
+            residual[strays] = score / root[strays] ** 2
+        return root, residual
+
+    def scores(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
+        """The slope of each row's log-likelihood in eta."""
+        if self.link == self._link_whose_slope_is_the_variance:
+            return y - mu
+        root, residual = self.working(y, eta, mu)
+        return root**2 * residual
+
+    def curvatures(self, y: Floats, eta: Floats) -> Floats:
+        """The observed information of each row about its eta."""
+        step = DIFFERENCE_STEP * (1 if self.link in TAILS else np.abs(eta) + DIFFERENCE_STEP)
+        behind, ahead = (
+            self.scores(y, own, self.functions.mean(own)) for own in (eta - step, eta + step)
+        )
+        return (behind - ahead) / (2 * step)
+
+    def _strays(self, y: Floats, mu: Floats) -> Iterator[tuple[Tail, Mask, Floats]]:
+        """Rows whose mean is all but at an end where y is not, and how far y is from it."""
+        for tail in TAILS.get(self.link, ()) if self.is_count and mu.size else ():
+            if (1 - mu.max() if tail.end else mu.min()) < tolerances.TAIL:
+                strays = (np.abs(mu - tail.end) < tolerances.TAIL) & (y != tail.end)
+                yield tail, strays, np.abs(np.broadcast_to(y, mu.shape)[strays] - tail.end)
+
+    def _made_whole(self, half: Floats, y: Floats, eta: Floats, mu: Floats) -> Floats:
+        """Half deviances, plus what holding the mean off its ends has hidden of them."""
+        for tail, strays, misses in self._strays(y, mu):
+            half[strays] += misses * (
+                np.log(np.abs(mu[strays] - tail.end)) - tail.log_gap(eta[strays])
+            )
+        return half
+
+    def half_deviance_at(self, y: Floats, eta: Floats, mu: Floats) -> Floats:
+        return self._made_whole(self.half_deviance(y, mu), y, eta, mu)
+
+    def deviance_residuals(self, y: Floats, eta: Floats, weights: Floats | float) -> Floats:
+        half = weights * self.half_deviance_at(y, eta, mu := self.functions.mean(eta))
+        return np.copysign(np.sqrt(np.maximum(2 * half, 0)), y - mu)
+
+    def log_likelihood_at(
+        self, observed: Observed, eta: Floats, mu: Floats, dispersion: float
+    ) -> float:
+        hidden = self._made_whole(np.zeros(len(mu)), observed.y, eta, mu)
+        densities = self.log_density(observed, mu, dispersion) - observed.weights * hidden
+        return densities[observed.weights > 0].sum()
 
     _link_whose_slope_is_the_variance: ClassVar[str] = ""
 

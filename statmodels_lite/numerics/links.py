@@ -9,6 +9,31 @@ from scipy import special
 from .arrays import EPSILON, Floats
 
 
+class Tail(NamedTuple):
+    """A mean is held off 0 and 1. These give, from eta, what it has lost near that end."""
+
+    end: int
+    log_gap: Callable[[Floats], Floats]  # between the true mean and the end
+    slope: Callable[[Floats], Floats]  # of that log
+
+
+def _normal_hazard(eta: Floats) -> Floats:
+    return np.sqrt(2 / np.pi) / special.erfcx(eta / np.sqrt(2))
+
+
+_EXPONENTIAL_TAIL = Tail(0, lambda eta: eta, np.ones_like)
+# Each holds to 1e-9 where the gap is below that.
+TAILS = {
+    "log": [_EXPONENTIAL_TAIL],
+    "logit": [_EXPONENTIAL_TAIL, Tail(1, np.negative, lambda eta: -np.ones_like(eta))],
+    "probit": [
+        Tail(0, special.log_ndtr, lambda eta: _normal_hazard(-eta)),
+        Tail(1, lambda eta: special.log_ndtr(-eta), lambda eta: -_normal_hazard(eta)),
+    ],
+    "cloglog": [_EXPONENTIAL_TAIL, Tail(1, lambda eta: -np.exp(eta), lambda eta: -np.exp(eta))],
+}
+
+
 class Link(NamedTuple):
     of: Callable[[Floats], Floats]
     mean: Callable[[Floats], Floats]

@@ -47,6 +47,8 @@ FLAT = 1e-8
 PROFILE = 1e-4
 # A mean this close to an end of its range, relative to the largest, is held there by the range.
 BOUNDARY = 1e-6
+# Within this of 0 or 1, a mean has lost digits, so a row that it misses is scored from eta.
+TAIL = 1e-9
 
 # --- Separation
 

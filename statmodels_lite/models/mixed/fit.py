@@ -389,12 +389,7 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
         def of_block(block: Block) -> Floats:
             mu = self.family.functions.mean(eta := self.predictors(block)[0])
             if kind == "deviance":
-                return np.copysign(
-                    np.sqrt(
-                        np.maximum(2 * block.weighted(self.family.half_deviance(block.y, mu)), 0)
-                    ),
-                    block.y - mu,
-                )
+                return self.family.deviance_residuals(block.y, eta, block.weighted(1.0))
             if kind == "pearson":
                 return (block.y - mu) * np.sqrt(block.weighted(1 / self.family.variance(mu)))
             return block.y - mu if kind == "response" else self.family.working(block.y, eta, mu)[1]

@@ -184,7 +184,10 @@ class _Profile:
         if (key := ball.tobytes()) not in self.known:
             (root, extras), centre = self._parts(ball), self.centre
             if (local := self.deviance(Point(centre.shape, root, extras))) is None:
-                return -1e6, -ball
+                return (
+                    -1e3 * ball @ ball,
+                    -2e3 * ball,
+                )  # Far outside, and Newton's step is half way.
             slopes = (2 * centre.axes.T @ centre.shape.slopes(local.gradient) @ root)[
                 centre.shape.entries
             ]
@@ -229,10 +232,13 @@ class _Profile:
             "jac": lambda ball: self._room(ball)[1],
         }
         for side, sign in enumerate((-1, 1)):
+            # One far row can put a wall close to the centre, and a search from beyond it is lost.
+            ways = (sign * slope / unit / 2**i for i in range(30))
+            way = next((own for own in ways if self._room(start + 0.7 * own)[0] > -1), 0 * start)
             for share in (0.7, 0.2, 0):
                 found = minimize(
                     lambda ball, sign=sign: -sign * (value(ball) - value(start)) / unit,
-                    start + share * sign * slope / unit,
+                    start + share * way,
                     jac="3-point",
                     constraints=room,
                     method="SLSQP",

@@ -65,8 +65,8 @@ class LaplaceDeviance:
         self.level_weights = np.repeat(
             [start.sum() / levels for levels in groups.sizes.levels], groups.sizes.widths
         )
-        densities = family.log_density(Observed(self.y, self.weights, trials), mu, 1.0)
-        self.constant = -2 * densities.sum() - self._deviances(mu).sum()
+        height = family.log_likelihood_at(Observed(self.y, self.weights, trials), self.base, mu, 1)
+        self.constant = -2 * height - self._deviances(self.base, mu).sum()
         self.nodes, self.node_weights = special.roots_hermitenorm(nodes)
         # The last modes, from which to look for the next: spherical, and as they are.
         self.latest = np.zeros((2, groups.sizes.starts[-1], 1))
@@ -76,16 +76,11 @@ class LaplaceDeviance:
         root = np.diag(deviation * np.sqrt(self.level_weights / len(self.level_weights)))
         return Point(self.scaling.groups.shape, root, np.zeros(len(self.x)))
 
-    def _deviances(self, mu: Floats) -> Floats:
-        return 2 * self.weights * self.family.half_deviance(self.y, mu)
+    def _deviances(self, eta: Floats, mu: Floats) -> Floats:
+        return 2 * self.weights * self.family.half_deviance_at(self.y, eta, mu)
 
     def _scores(self, eta: Floats, mu: Floats) -> Floats:
-        ratio = (
-            1
-            if self.is_canonical
-            else self.family.functions.slope(eta, mu) / self.family.variance(mu)
-        )
-        return self.weights * (self.y - mu) * ratio
+        return self.weights * self.family.scores(self.y, eta, mu)
 
     def _expected_weights(self, eta: Floats, mu: Floats) -> Floats:
         slope = self.family.functions.slope(eta, mu)
@@ -93,9 +88,9 @@ class LaplaceDeviance:
             slope if self.is_canonical else slope * slope / self.family.variance(mu)
         )
 
-    def _differenced(self, function: Any, eta: Floats) -> Floats:
+    def _weight_slopes(self, eta: Floats) -> Floats:
         ahead, behind = (
-            function(own, self.family.functions.mean(own))
+            self._expected_weights(own, self.family.functions.mean(own))
             for own in (eta + DIFFERENCE_STEP, eta - DIFFERENCE_STEP)
         )
         return (ahead - behind) / (2 * DIFFERENCE_STEP)
@@ -103,7 +98,7 @@ class LaplaceDeviance:
     def _observed_weights(self, eta: Floats, mu: Floats) -> Floats:
         if self.is_canonical:
             return self._expected_weights(eta, mu)
-        return np.maximum(-self._differenced(self._scores, eta), 0)
+        return self.weights * np.maximum(self.family.curvatures(self.y, eta), 0)
 
     def _precision(self, roots: list[Floats], weights: Floats) -> Precision:
         return Precision(
@@ -125,7 +120,9 @@ class LaplaceDeviance:
             return _Modes(
                 effects,
                 eta,
-                np.nan_to_num(self._deviances(mu).sum() + np.vdot(effects, effects), nan=np.inf),
+                np.nan_to_num(
+                    self._deviances(eta, mu).sum() + np.vdot(effects, effects), nan=np.inf
+                ),
                 mu,
             )
 
@@ -162,7 +159,7 @@ class LaplaceDeviance:
         if self.is_canonical:
             tilts = weights * (1 - 2 * mu) if self.family.takes_trials else weights
         else:
-            tilts = self._differenced(self._expected_weights, eta)
+            tilts = self._weight_slopes(eta)
         observed, expected = scaling.summed(effects, effects), scaling.resolved(precision)
         pulls, scores, drift, direct = (
             precision.variances(self.z) * tilts,
@@ -223,7 +220,7 @@ class LaplaceDeviance:
         mu = self.family.functions.mean(eta)
         scores, deviances = (
             self._scores(eta, mu),
-            group_sums(self._deviances(mu), codes, len(variances)),
+            group_sums(self._deviances(eta, mu), codes, len(variances)),
         )
         logs = (np.log(self.node_weights / np.sqrt(2 * np.pi)) + self.nodes**2 / 2)[:, None] - (
             deviances + effects**2
