@@ -56,6 +56,7 @@ t_test("y ~ b", d); wilcox_test("y ~ b", d, conf_int=True); var_test("y ~ b", d)
 bartlett_test("y ~ f1", d); kruskal_test("y ~ f1", d); levene_test("y ~ f1", d)
 pairwise_t_test("y ~ f1", d); cor_test("~ y + x1", d, method="kendall"); shapiro_test(d["y"][:5000])
 chisq_test(d["f1"], d["c"]); fisher_test(d["b"], d["x2"] > 0); p_adjust(1 / (1 + d["w"]), "BH")
+oneway_test("y ~ f1", d)
 roc(d["b"], d["x1"]); confusion_matrix(d["c"], d["c"]); model_matrix(f"~ {X} + f1", d)
 boot_ci(boot(np.asarray(d["y"]), lambda y, i: y[i].mean(), 200, seed=1), type="perc")
 """

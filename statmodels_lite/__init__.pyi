@@ -1,7 +1,7 @@
 from . import datasets
 from .classical.correlation import cor_test
 from .classical.counts import chisq_test, fisher_test
-from .classical.means import p_adjust, pairwise_t_test, t_test
+from .classical.means import oneway_test, p_adjust, pairwise_t_test, t_test
 from .classical.rank_tests import kruskal_test, wilcox_test
 from .classical.spreads import bartlett_test, levene_test, shapiro_test, var_test
 from .effects.model_tables import modelsummary
@@ -9,9 +9,9 @@ from .errors import ArgumentError, DataError, FitError, FormulaError, ModelError
 from .evaluation.bootstrap import boot
 from .evaluation.bootstrap_intervals import boot_ci
 from .evaluation.comparison import compare
+from .models.car_anova import Anova
 from .models.discriminant import lda, qda
 from .models.generics import (
-    Anova,
     add1,
     aic,
     aicc,
@@ -55,6 +55,7 @@ from .models.generics import (
     icc,
     influence_measures,
     is_singular,
+    joint_tests,
     linear_hypothesis,
     log_lik,
     lrtest,
@@ -191,6 +192,7 @@ __all__ = [
     "influence_measures",
     "inverse_gaussian",
     "is_singular",
+    "joint_tests",
     "knn",
     "knn_reg",
     "kruskal_test",
@@ -211,6 +213,7 @@ __all__ = [
     "negative_binomial",
     "newey_west",
     "nobs",
+    "oneway_test",
     "outlier_test",
     "p_adjust",
     "pairs",

@@ -31,6 +31,7 @@ ON_GRID = {
     "level": 0.5,
     "adjust": "sidak",
     "infer": True,
+    "ref": "b",
 }
 ON_ROWS = {
     "newdata": D[:9],
@@ -88,7 +89,20 @@ OPTIONS = {
     sl.knn_reg: (["y ~ x + g", D], {"k": 4, "scale": True}),
     sl.aov: (["y ~ x + g", D], WEIGHING),
     sl.manova: (["cbind(y, z) ~ x", D], {"weights": "w"}),
-    sl.Anova: ([LOGIT], {"type": 3, "test_statistic": "F", "test": "F"}),
+    sl.Anova: (
+        [LOGIT],
+        {
+            "type": 3,
+            "test_statistic": "F",
+            "test": "F",
+            "vcov": "HC0",
+            "white_adjust": True,
+            "idata": D,
+            "idesign": "~ g",
+        },
+    ),
+    sl.oneway_test: ([D.y, D.g], {"var_equal": True}),
+    CROSSED.joint_tests: ([], {k: ON_GRID[k] for k in ("by", "at", "weights", "vcov")}),
     sl.aov("y ~ g", D).tukey_hsd: ([], {"which": "x", "ordered": True, "conf_level": 0.5}),
     sl.aov("y ~ g", D).summary_lm: ([], {"vcov": sl.vcov_hc}),
     sl.t_test: ([D.x, D.y], SIDED | {"mu": 1, "paired": True, "var_equal": True}),
@@ -137,6 +151,8 @@ OPTIONS = {
             "simple": "g",
             "ref": "A hi",
             "reverse": True,
+            "exclude": "A hi",
+            "max_degree": 1,
         },
     ),
     MEANS.pairs: ([], {"reverse": True}),

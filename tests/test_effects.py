@@ -404,3 +404,33 @@ def test_a_users_text_stays_text_in_every_format():
 
 def test_a_table_of_an_aov_has_its_coefficients(d):
     assert str(sl.modelsummary(sl.aov("y ~ g", d))) == str(sl.modelsummary(sl.lm("y ~ g", d)))
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e12])
+def test_joint_tests_do_not_depend_on_units(unit):
+    d = read_mixed()
+    plain, scaled = (sl.lm("y ~ g * x", own).joint_tests() for own in (d, d.assign(x=d.x * unit)))
+    close(scaled["F.ratio"], plain["F.ratio"], 1e-6)
+
+
+def test_a_joint_test_across_an_empty_cell_is_no_number():
+    d = read_mixed().query("g != 'A' or h != 'lo'")
+    with pytest.warns(sl.ModelWarning):
+        fit = sl.lm("y ~ g * h", d)
+    assert fit.joint_tests("h")["F.ratio"].isna().tolist() == [False, True]
+
+
+def test_two_repeated_measures_give_the_paired_t_test():
+    d = read_mixed()
+    found = sl.Anova(sl.lm("cbind(x, y) ~ 1", d), idata={"t": ["a", "b"]}, idesign="~ t")
+    p = sl.t_test(d.x, d.y, paired=True).p_value
+    close([found.loc["t", "Pr(>F)"], found.summary()["univariate"].loc["t", "Pr(>F)"]], [p, p])
+
+
+def test_mauchlys_test_holds_its_level(rng):
+    def p_value():
+        fit = sl.lm("cbind(a, b, c, d) ~ 1", dict(zip("abcd", rng.normal(size=(4, 12)))))
+        found = sl.Anova(fit, idata={"t": list("abcd")}, idesign="~ t")
+        return found.summary()["sphericity"].loc["t", "p-value"]
+
+    assert stats.kstest([p_value() for _ in range(200)], "uniform").pvalue > 0.01

@@ -261,6 +261,56 @@ def _statistics(found: samples.Grouped, a: Any, b: Any, is_pooled: bool) -> tupl
     return (means[a] - means[b]) / np.sqrt(variances), df
 
 
+def oneway_test(
+    x: Any, g: Any = None, *, var_equal: bool = False, data: Any = None, **shared: Unpack[Shared]
+) -> Test:
+    """Welch's test that normal groups have one mean, whatever their variances.
+
+    Parameters
+    ----------
+    x, g
+        A formula and its data, values and their groups, or a list of samples alone.
+    var_equal
+        Whether to assume one variance, which gives the F of `aov`.
+    data, **shared
+        As for `t_test`.
+
+    Returns
+    -------
+    Test
+        With `statistic` and `p_value`.
+
+    References
+    ----------
+    Welch (1951). On the comparison of several mean values: an alternative approach. Biometrika 38.
+
+    Examples
+    --------
+    >>> round(oneway_test("Price ~ ShelveLoc", datasets.load("Carseats")).p_value, 2)
+    0.61
+    """
+    check_flags(var_equal=var_equal)
+    found = samples.several_samples(x, g, data, shared)
+    (means, squares), dfs, k = found.moments(), found.sizes - 1, len(found.levels)
+    if not (squares.any() if var_equal else squares.all()):
+        raise DataError(f"Group {found.levels[squares.argmin()]} has one value, so no variance.")
+    weights = found.sizes * (dfs.sum() / squares.sum() if var_equal else dfs / squares)
+    shares, df = weights / weights.sum(), dfs.sum()
+    statistic = weights @ (means - shares @ means) ** 2 / (k - 1)
+    if not var_equal:
+        df = (k * k - 1) / (3 * np.sum((1 - shares) ** 2 / dfs))
+        statistic /= 1 + 2 * (k - 2) / (3 * df)
+    return Test(
+        "One-way analysis of means" + " (not assuming equal variances)" * (not var_equal),
+        found.name.replace(" by ", " and "),
+        "F",
+        float(statistic),
+        float(special.fdtrc(k - 1, df, statistic)),
+        (k - 1, float(df)),
+        df_names=("num df", "denom df"),
+    )
+
+
 def p_adjust(p: Any, method: str = "holm", n: int | None = None) -> Any:
     """Adjust p-values for the number of tests. A Series keeps its labels, and gaps stay.
 

@@ -35,7 +35,9 @@ class MeansAndContrasts(Several):
 
     @property
     def emmeans(self) -> MarginalMeans:
-        return self["emmeans"]
+        return next(iter(self.values()))
+
+    emtrends = emmeans
 
     @property
     def contrasts(self) -> MarginalMeans:
@@ -72,7 +74,7 @@ def scale_named(fit: HasPredictor, argument: str, name: Any) -> Scale:
     return scales[choose(argument, name, scales)]
 
 
-def _scale_of_mode(fit: HasPredictor, mode: str | None) -> Scale:
+def scale_of_mode(fit: HasPredictor, mode: str | None) -> Scale:
     """The response of a mode is the column itself, before the formula transformed it."""
     scale = scale_named(fit, "mode", next(iter(fit.scales)) if mode is None else mode)
     if mode is None or scale.is_linear or len(fit.outcomes) > 1:
@@ -131,7 +133,7 @@ def _labels(grid: ReferenceGrid, name: str, points: Floats) -> Labels:
     return Labels(places(points, distinct), texts, values)
 
 
-def _marginal_means(
+def marginal_means(
     grid: ReferenceGrid,
     specs: Any,
     by: Any,
@@ -142,6 +144,7 @@ def _marginal_means(
     vcov: Any,
     df: float | None,
     shown: dict[str, Any],
+    ref: str | None = None,
 ) -> Any:
     fit, (method, own, by) = grid.fit, _read_specs(specs, by)
     check_inputs(fit.design, [*own, *by], [scale.factor] * bool(scale.factor))
@@ -188,10 +191,12 @@ def _marginal_means(
         + tuple(grid.held_levels()),
     )
     if method is None:
+        if ref is not None:
+            raise ArgumentError('ref names the control of specs such as "trt.vs.ctrl ~ g".')
         return means.summary(**shown)
     results = {
-        "emmeans": means.summary(**shown | {"adjust": None}),
-        "contrasts": means.contrast(method, **shown),
+        "emtrends" if trend else "emmeans": means.summary(**shown | {"adjust": None}),
+        "contrasts": means.contrast(method, ref=ref, **shown),
     }
     return MeansAndContrasts(results, "${}")
 
@@ -211,6 +216,7 @@ def emmeans(
     level: float = 0.95,
     adjust: str | None = None,
     infer: Any = None,
+    ref: str | None = None,
 ) -> Any:
     """Estimated marginal means (Searle, Speed and Milliken, 1980), as in R's emmeans.
 
@@ -245,6 +251,8 @@ def emmeans(
         Other degrees of freedom.
     level, adjust, infer
         As for `MarginalMeans.summary`.
+    ref
+        The label of the control, with specs such as "trt.vs.ctrl ~ g".
 
     Returns
     -------
@@ -268,13 +276,13 @@ def emmeans(
     Results are averaged over the levels of: US
     Confidence level used: 0.95
     """
-    scale = _scale_of_mode(fit, mode)
+    scale = scale_of_mode(fit, mode)
     grid, shown = (
         ReferenceGrid.of(fit, at, offset),
         {"type": type, "level": level, "adjust": adjust, "infer": infer},
     )
-    return _marginal_means(
-        grid, specs, by, scale, partial(value_totals, fit), None, weights, vcov, df, shown
+    return marginal_means(
+        grid, specs, by, scale, partial(value_totals, fit), None, weights, vcov, df, shown, ref
     )
 
 
@@ -292,6 +300,7 @@ def emtrends(
     level: float = 0.95,
     adjust: str | None = None,
     infer: Any = None,
+    ref: str | None = None,
 ) -> Any:
     """The slope in a number at each point of the reference grid, averaged as `emmeans` does.
 
@@ -300,7 +309,7 @@ def emtrends(
 
     Parameters
     ----------
-    specs, by, at, weights, mode, vcov, df, level, adjust, infer
+    specs, by, at, weights, mode, vcov, df, level, adjust, infer, ref
         As for `emmeans`.
     var
         A numeric column, or a variable of the formula such as "log(x)".
@@ -320,7 +329,7 @@ def emtrends(
     <BLANKLINE>
     Confidence level used: 0.95
     """
-    scale, grid = _scale_of_mode(fit, mode), ReferenceGrid.of(fit, at)
+    scale, grid = scale_of_mode(fit, mode), ReferenceGrid.of(fit, at)
     column, label = _trend_of(grid, var)
 
     def totals(scale: Scale, block: Block, shares: Shares) -> Floats:
@@ -337,7 +346,7 @@ def emtrends(
         return slope_totals(fit, scale, block, Tangent.of(block, slopes), shares)
 
     shown = {"level": level, "adjust": adjust, "infer": infer}
-    return _marginal_means(grid, specs, by, scale, totals, var, weights, vcov, df, shown)
+    return marginal_means(grid, specs, by, scale, totals, var, weights, vcov, df, shown, ref)
 
 
 def _trend_of(grid: ReferenceGrid, var: Any) -> tuple[Column, str]:

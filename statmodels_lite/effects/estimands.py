@@ -180,6 +180,16 @@ class Estimands:
         )
         return np.where(np.isnan(np.outer(self.errors, self.errors)), np.nan, left @ right.T)
 
+    def joint_test(self, null: float) -> tuple[float, float, float]:
+        """That all equal the null: their rank, their fewest degrees of freedom, and Wald's F."""
+        if np.isnan(self.errors).any():
+            return np.nan, np.nan, np.nan
+        if not len(own := self.taken(self.errors > 0)):
+            return 0, np.nan, np.nan
+        root = own.correlation_root()
+        scores = np.linalg.lstsq(root, (own.values - null) / own.errors)[0]
+        return root.shape[1], own.df.min(), float(np.mean(scores**2))
+
     def correlation_root(self) -> Floats:
         """With as many columns as their rank."""
         left, right = (self._loadings,) * 2 if self.supplied is None else self._sides()

@@ -59,7 +59,15 @@ class ReferenceGrid:
     def of(cls, fit: HasPredictor, at: Any = None, offset: float | None = None) -> "ReferenceGrid":
         if not isinstance(at := {} if at is None else at, Mapping):
             raise ArgumentError("at takes a dict of values by column, as in at={'x': [1, 2]}.")
-        check_inputs(design := fit.design, list(at))
+        design = fit.design
+        if "(offset)" in design.offsets and (
+            others := [k for k in at if k not in inputs_of(design)]
+        ):
+            raise ArgumentError(
+                f"The terms do not use {listing(others)}. To hold the offset at a value, give "
+                "offset=, as in offset=np.log(1000)."
+            )
+        check_inputs(design, list(at))
         rows, columns = columns_of(fit)
         if offset is not None:
             check_number("offset", offset)

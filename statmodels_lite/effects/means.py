@@ -19,6 +19,7 @@ from ..errors import (
     check_number,
     choose,
     listing,
+    quoted,
 )
 from ..formula.values import read_number
 from ..numerics import tolerances
@@ -173,9 +174,20 @@ class MarginalMeans(Printed):
         """With intervals. It takes the keywords of `summary`."""
         return self.summary((True, False), level, **shown)
 
-    def test(self, null: float | None = None, **shown: Any) -> "MarginalMeans":
-        """With tests. It takes the keywords of `summary`."""
-        return self.summary((False, True), null=null, **shown)
+    def test(self, null: float | None = None, *, joint: bool = False, **shown: Any) -> Any:
+        """With tests. It takes the keywords of `summary`. `joint` gives one F for each group."""
+        check_flags(joint=joint)
+        means = self.summary((False, True), null=null, **shown)
+        if not joint:
+            return means
+        if means._side or shown.get("adjust"):
+            raise ArgumentError("A joint test has no side and no adjustment.")
+        return tables.joint_table(*means._joint_tests(means._by), ())
+
+    def _joint_tests(self, by: Sequence[str]) -> tuple[pd.DataFrame, Floats]:
+        groups = self._groups(by)
+        tests = [self._estimands.taken(rows).joint_test(self._null) for rows in groups]
+        return self.table[list(by)].iloc[[rows[0] for rows in groups]], np.array(tests)
 
     def _checked_by(self, by: Any) -> tuple[str, ...]:
         names = self._by if by is SAME else as_names(by)
@@ -204,6 +216,8 @@ class MarginalMeans(Printed):
         simple: Any = None,
         ref: Any = None,
         reverse: bool = False,
+        exclude: Any = None,
+        max_degree: int | None = None,
         **shown: Any,
     ) -> "MarginalMeans":
         """Contrasts among the means of each group. On a log or logit scale, they can be ratios.
@@ -222,6 +236,10 @@ class MarginalMeans(Printed):
             The label of the control, for "trt.vs.ctrl".
         reverse
             Whether to subtract the other way.
+        exclude
+            The labels of means to leave out.
+        max_degree
+            The highest degree, for "poly".
         **shown
             The keywords of `summary`. By default `adjust` suits the method, as in R.
 
@@ -246,8 +264,21 @@ class MarginalMeans(Printed):
             raise ArgumentError("Give method or interaction, not both.")
         by = self._checked_by(by)
         own = [name for name in self._labels if name not in by]
+        if max_degree is not None:
+            check_number("max_degree", max_degree, 1, whole=True)
+            if not (isinstance(method, str) and method == "poly"):
+                raise ArgumentError('max_degree is for method="poly".')
+        if exclude is not None:
+            if interaction is not None or (isinstance(method, str) and method == "poly"):
+                raise ArgumentError("exclude is not for these contrasts. Choose levels with at=.")
+            self = self._without(as_names(exclude), own)
         if interaction is None:
-            return self._contrasted(method, own, by, "contrast", ref, reverse).summary(**shown)
+            found = self._contrasted(method, own, by, "contrast", ref, reverse)
+            if max_degree:
+                found = found._taken(
+                    np.flatnonzero(found._labels["contrast"].codes < max_degree), found._labels
+                )
+            return found.summary(**shown)
         methods = [interaction] * len(own) if isinstance(interaction, str) else list(interaction)
         if len(methods) != len(own) or not all(isinstance(each, str) for each in methods):
             raise ArgumentError(f"interaction names one method, or one for each of {listing(own)}.")
@@ -284,6 +315,13 @@ class MarginalMeans(Printed):
         Tests are performed on the log odds ratio scale
         """
         return self.contrast("pairwise", reverse=reverse, **keywords)
+
+    def _without(self, excluded: Sequence[Any], own: Sequence[str]) -> "MarginalMeans":
+        levels = self._level_names(own, is_plain=True)
+        if unknown := [label for label in excluded if label not in levels]:
+            known = quoted(list(dict.fromkeys(levels)))
+            raise ArgumentError(f"exclude takes labels, among {known}, not {unknown[0]!r}.")
+        return self._taken(np.flatnonzero(~np.isin(levels, excluded)), self._labels)
 
     def _level_names(self, names: Sequence[str], is_plain: bool = False) -> list[str]:
         """As in R, a number is led by the name of its column."""

@@ -8,18 +8,23 @@ import pandas as pd
 
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number, format_numbers
+from ..numerics.distributions import chi_squared_tail, f_tail
 from ..report.document import Grid, Part
 from ..report.results import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LetterDisplay(Table):
-    """`table` has the means in rising order, and their letters in `.group`."""
+class GroupedTable(Table):
+    """Printed group by group. `table` has the rows of all."""
 
     parts: Sequence[Part] = ()
 
     def _body(self) -> list[Part]:
         return list(self.parts)
+
+
+class LetterDisplay(GroupedTable):
+    """`table` has the means in rising order, and their letters in `.group`."""
 
 
 def _digits(estimates: Floats, errors: Floats) -> int:
@@ -36,12 +41,14 @@ def _cells(name: str, values: Floats, digits: int) -> list[str]:
         return [
             "<0.0001" if p < 1e-4 else "NA" if np.isnan(p) else f"{p:.4f}" for p in values.tolist()
         ]
-    if name.endswith(".ratio") and name != "odds.ratio":
+    if name == "Chisq" or (name.endswith(".ratio") and name != "odds.ratio"):
         return [
             "NA" if np.isnan(ratio) else f"{round(ratio, 3) + 0.0:.3f}" for ratio in values.tolist()
         ]
     if name == "SE":
         return format_numbers([float(f"{error:.2e}") for error in values.tolist()], 3)
+    if name in ("df1", "df2"):
+        return format_numbers(np.round(values, 2), 7)
     if name == "df":
         return format_numbers(np.round(values, 2), digits)
     largest = np.abs(values[np.isfinite(values)]).max(initial=0)
@@ -82,3 +89,20 @@ def grids(
 
 def level_note(level: float) -> str:
     return f"Confidence level used: {format_number(level)}"
+
+
+def joint_table(labels: pd.DataFrame, tests: Floats, by: Sequence[str]) -> GroupedTable:
+    """From rows of df1, df2 and F. Those of one group in `by` lie together."""
+    top, bottom, ratio = np.reshape(tests, (-1, 3)).T
+    columns = {"df1": top, "df2": bottom, "F.ratio": ratio}
+    columns |= {"Chisq": top * ratio} if np.isinf(bottom).any() else {}
+    p = np.where(np.isinf(bottom), chi_squared_tail(top * ratio, top), f_tail(ratio, top, bottom))
+    table = labels.reset_index(drop=True).assign(**columns, **{"p.value": p})
+    texts = {name: list(map(str, table[name])) for name in labels}
+    groups = (
+        table.groupby(list(by), sort=False, observed=True).indices.values() if by else [table.index]
+    )
+    note = ["\nnonEst: some of those contrasts cannot be estimated, as with an empty cell"]
+    return GroupedTable(
+        table, (), [*grids(table, texts, by, groups), *note * np.isnan(top).any().item()]
+    )

@@ -205,6 +205,7 @@ def _marginal(fit: HasLikelihood, kind: int, test: str | None) -> Table:
         t_value = fit.estimates.values[0] / standard_errors(fit)[0]
         labels, gain, df = ["(Intercept)", *labels], [t_value**2 * fit.dispersion, *gain], [1, *df]
     squares = fit.pearson_squares()
+    heading += ["Error estimate based on Pearson residuals\n"] * (not isinstance(fit, HasSquares))
     ratio = np.append(np.divide(gain, df) / np.divide(squares, fit.df), np.nan)
     columns = {"Sum Sq": [*gain, squares], "Df": [*df, fit.df], "F value": ratio}
     columns["Pr(>F)"] = f_tail(ratio, np.array(columns["Df"]), fit.df)

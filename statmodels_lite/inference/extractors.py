@@ -274,4 +274,7 @@ def _criterion(name: str, fits: list[HasLikelihood], penalty: Callable[[int, flo
     rows = [(df, float(penalty(df, fits[0].sample_size) - 2 * value)) for value, df in likelihoods]
     if len(fits) == 1:
         return rows[0][1]
-    return pd.DataFrame(rows, [fit.formula for fit in fits], ["df", name])
+    labels = [fit.formula for fit in fits]
+    if len(set(labels)) < len(fits):
+        labels = [f"{fit.formula} ({fit.kind})" for fit in fits]
+    return pd.DataFrame(rows, labels, ["df", name])

@@ -43,6 +43,8 @@ def _check_keywords(function: str, given: Mapping[str, Any], known: list[str]) -
         raise TypeError(
             f"{function}() got an unexpected keyword argument {unknown[0]!r}."
             f"{suggestion(unknown[0], known)}"
+            + " Keywords are in lower case, with underscores."
+            * (not unknown[0].islower())
         )
 
 

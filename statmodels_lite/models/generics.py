@@ -17,7 +17,6 @@ from ..evaluation.roc import Roc, roc_of_vectors
 from ..formula.contrasts import contrast_coding
 from ..formula.values import numbers
 from ..frames.columns import read_column
-from ..inference.anova import chosen_type
 from ..inference.goodness import hosmer_lemeshow
 from ..report.document import Printed
 from ..report.tests import Test
@@ -142,6 +141,7 @@ boxcox = _generic(WithWorkingFit.boxcox)
 simulate = _generic(WithWorkingFit.simulate)
 emmeans = _generic(WithWorkingFit.emmeans)
 emtrends = _generic(WithWorkingFit.emtrends)
+joint_tests = _generic(WithWorkingFit.joint_tests)
 avg_predictions = _generic(WithWorkingFit.avg_predictions)
 avg_slopes = _generic(WithWorkingFit.avg_slopes)
 avg_comparisons = _generic(WithWorkingFit.avg_comparisons)
@@ -160,40 +160,6 @@ summary_aov = _generic(MultivariateFit.summary_aov)
 resid = residuals
 classify = _generic(WithClasses.classify)
 predict_proba = _generic(WithClasses.predict_proba)
-
-
-def Anova(
-    fit: Fit, *, type: Any = 2, test_statistic: str | None = None, test: str | None = None
-) -> Any:
-    """`anova` under the name and the defaults of `car::Anova`.
-
-    Parameters
-    ----------
-    type
-        2 tests each term after all that do not contain it, and 3 after all others.
-    test_statistic, test
-        The `test` of `anova`, such as "F" or "LR". As in R, either name serves.
-
-    Returns
-    -------
-    Table
-        A row for each term. Its `table` is a DataFrame.
-
-    References
-    ----------
-    Fox and Weisberg (2019). An R Companion to Applied Regression. Sage.
-
-    Examples
-    --------
-    >>> Anova(lm("mpg ~ horsepower + weight", datasets.load("Auto")))["F value"].round(1).tolist()
-    [18.2, 133.0, nan]
-    """
-    if chosen_type(type) == 1:
-        raise ArgumentError("Anova has the types 2 and 3. For the terms in order, use anova.")
-    if test and test_statistic:
-        raise ArgumentError("Give test or test_statistic, not both.")
-    default = "Chisq" if isinstance(fit, MixedFit) else None
-    return anova(fit, type=type, test=test or test_statistic or default)
 
 
 def model_matrix(formula: str | Fit, data: Any = None, **shared: Unpack[Shared]) -> Any:

@@ -1,6 +1,6 @@
 """The methods that each capability brings. A model gains them by deriving from these classes."""
 
-from ..effects import averages, box_cox, curves, emmeans
+from ..effects import averages, box_cox, curves, emmeans, joint_tests
 from ..evaluation import calibration, classifier
 from ..inference import (
     anova,
@@ -79,6 +79,7 @@ class WithPredictor(HasPredictor, WithCoefficients):
     fitted = extractors.fitted
     augment = tidy.augment
     plot_effect = curves.plot_effect
+    joint_tests = joint_tests.joint_tests
     emtrends = emmeans.emtrends
     emmeans = emmeans.emmeans
     avg_predictions = averages.avg_predictions

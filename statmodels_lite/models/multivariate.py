@@ -172,10 +172,15 @@ class MultivariateFit(ByFormula):
 
     # Tests
 
+    def _explained(self) -> Floats:
+        """Q'Y."""
+        return self._first.factor.triangle.root @ np.transpose(
+            [f.point for f in self.fits.values()]
+        )
+
     def _effects(self) -> Floats:
         """Q'Y, in units that make the residuals' cross-products the identity."""
-        first, root = self._first, self._residual_root
-        explained = first.factor.triangle.root @ np.transpose([f.point for f in self.fits.values()])
+        first, root, explained = self._first, self._residual_root, self._explained()
         norms = np.sqrt(column_squares(root))
         least = tolerances.GRAM * norms + tolerances.RAW_ROUNDING * np.linalg.norm(
             explained, axis=0
@@ -201,21 +206,28 @@ class MultivariateFit(ByFormula):
         triangle, rotated = triangular.from_rows(np.column_stack([both, effects]), norms, norms)
         return rotated[: triangle.rank][triangle.kept >= known.shape[1]]
 
-    def _marginal(self, kind: int, test: str) -> Table:
+    def _hypotheses(self, kind: int, effects: Callable[[Self], Floats]) -> dict[str, Floats]:
+        """What the intercept and each term add to the effects, by the rule of type 2 or 3."""
         fit = self if kind == 2 else summing_to_zero(self)
         if kind == 3 and len(fit._first.factor.aliased):
             raise FitError("Type 3 tests are not defined, as some columns are aliased. Use type=2.")
-        effects, design, root = fit._effects(), fit.design, fit._first.factor.triangle.root
+        own, design, root = effects(fit), fit.design, fit._first.factor.triangle.root
         terms, hypotheses = [set(term.variables) for term in design.terms], {}
-        if kind == 3 and design.intercept:
-            row = fit._first.estimates.root[:1]
-            hypotheses["(Intercept)"] = row @ effects / np.linalg.norm(row)
+        if design.intercept:
+            row = fit._first.estimates.root[:1] if kind == 3 else root[:, :1].T
+            hypotheses["(Intercept)"] = row @ own / np.linalg.norm(row)
         for t, term in enumerate(terms):
-            others = [u for u, own in enumerate(terms) if u != t and not (own > term and kind == 2)]
-            hypotheses[design.terms[t].label] = fit._added(
-                effects, others, root[:, design.spans[t]]
-            )
-        table = multivariate_tests.tested(hypotheses, fit._first.df, test)
+            others = [
+                u for u, other in enumerate(terms) if u != t and not (other > term and kind == 2)
+            ]
+            hypotheses[design.terms[t].label] = fit._added(own, others, root[:, design.spans[t]])
+        return hypotheses
+
+    def _marginal(self, kind: int, test: str) -> Table:
+        hypotheses = self._hypotheses(kind, MultivariateFit._effects)
+        if kind == 2:
+            hypotheses.pop("(Intercept)", None)
+        table = multivariate_tests.tested(hypotheses, self._first.df, test)
         heading = f"Type {'I' * kind} MANOVA Tests: {test} test statistic"
         return MultivariateTable(table.rename(columns={test: "test stat"}), [heading])
 

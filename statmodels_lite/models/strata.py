@@ -152,6 +152,9 @@ class StrataFit(ByFormula):
     def cross_validate(self, *arguments: Any, **keywords: Any) -> Any:
         raise ModelError(_NO_PREDICTIONS)
 
+    def emmeans(self, *arguments: Any, **keywords: Any) -> Any:
+        raise ModelError(f'{_NO_PREDICTIONS} For means, fit lmer("y ~ a + (1 | id)").')
+
     def _parts(self) -> Iterable[Part]:
         yield f"Call:\n{self.call}\n\nGrand Mean: {format_number(self.grand_mean)}"
         for number, (name, table) in enumerate(self._tables().items(), 1):

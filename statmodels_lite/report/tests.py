@@ -35,7 +35,7 @@ class Test(Printed):
     symbol: str  # of the statistic, if there is one
     statistic: float
     p_value: float
-    df: float | tuple[int, int] | None = None
+    df: float | tuple[float, float] | None = None
     alternative: str = ""
     _: KW_ONLY
     df_names: tuple[str, str] = ("df1", "df2")
@@ -92,8 +92,9 @@ class Test(Printed):
     glance = tidy
 
     def _parts(self) -> Iterable[Part]:
-        named = ({self.symbol: self.statistic} if self.symbol else {}) | self._parameters
-        figures = [f"{name} = {format_number(value, 5)}" for name, value in named.items()]
+        named = {self.symbol: format_number(self.statistic, 5)} if self.symbol else {}
+        named |= zip(self._parameters, format_numbers(list(self._parameters.values()), 5))
+        figures = [f"{name} = {text.strip()}" for name, text in named.items()]
         (p,) = formats.format_p([self.p_value], 4)
         figures.append(f"p-value {p if p.startswith('<') else f'= {p}'}")
         yield "\n".join(f"\t{line}" for line in textwrap.wrap(self.method, 71))

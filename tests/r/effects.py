@@ -418,3 +418,97 @@ CASES += [
         "boxcox(lm('I(100 * y) ~ 0 + x', d), [-0.5, 0.5, 1.5]).y",
     ),
 ]
+
+WIDE = (
+    "lm(cbind(x, y, k, w, count, wins) ~ g * h, d, contrasts = list(g = contr.sum, h = contr.sum))",
+    'lm("cbind(x, y, k, w, count, wins) ~ g * h", d)',
+)
+WITHIN = (
+    "idata = data.frame(a = gl(2, 3), b = gl(3, 1, 6)), idesign = ~ a * b",
+    "idata={'a': list('111222'), 'b': list('uvwuvw')}, idesign='~ a * b'",
+)
+
+
+def repeated(kind):
+    r, python = (f"Anova(m, type={kind}, {within})" for within in WITHIN)
+    return [
+        (f"text({r})", python),
+        (f"text(summary({r}, multivariate = FALSE))", f"summary({python}, multivariate=False)"),
+        *(
+            (f"summary({r})${theirs}", f"summary({python})[{ours!r}].table", "rc", 1e-8)
+            for theirs, ours in [
+                ("univariate.tests", "univariate"),
+                ("sphericity.tests", "sphericity"),
+                ("pval.adjustments", "corrections"),
+            ]
+        ),
+    ]
+
+
+def joint(r="", python=None):
+    r, python = f"joint_tests(m{r})", f"joint_tests(m{r if python is None else python})"
+    return [(f"text({r})", python), (f"{r}$p.value", f"{python}['p.value']", "", 1e-6)]
+
+
+def marginal(r, python=None):
+    r, python = f"Anova(m, {r})", f"Anova(m, {python or r})"
+    return [(f"text({r})", python), (r, f"{python}.table", "rc", 1e-6)]
+
+
+CASES += [
+    *about(*WIDE, repeated(2), repeated(3)),
+    *about(
+        *LM,
+        joint(),
+        joint(", by='h'"),
+        joint(", weights='proportional'"),
+        joint(", vcov. = vcovHC", ", vcov=vcov_hc"),
+        marginal("white.adjust = TRUE", "white_adjust=True"),
+        marginal("white.adjust = 'hc1'", "white_adjust='hc1'"),
+        [
+            (
+                "text(test(emmeans(m, ~ g | h), 4, joint = TRUE))",
+                "emmeans(m, '~ g | h').test(4, joint=True)",
+            ),
+            (
+                "test(pairs(emmeans(m, ~ g | h)), joint = TRUE)$p.value",
+                "emmeans(m, '~ g | h').pairs().test(joint=True)['p.value']",
+            ),
+            (
+                "text(emmeans(m, trt.vs.ctrl ~ g | h, ref = 'c'))",
+                "emmeans(m, 'trt.vs.ctrl ~ g | h', ref='c')",
+            ),
+            (
+                "text(emtrends(m, pairwise ~ 1 + g, 'x')$emtrends)",
+                "emtrends(m, 'pairwise ~ g', 'x').emtrends",
+            ),
+        ],
+        of_means(
+            "~ g | h",
+            ("pairs(e, exclude = 'b')", "e.pairs(exclude='b')"),
+            ("contrast(e, 'eff', exclude = 'A')", "e.contrast('eff', exclude=['A'])"),
+            ("contrast(e, 'poly', max.degree = 1)", "e.contrast('poly', max_degree=1)"),
+        ),
+    ),
+    *about(
+        "lm(y ~ log(x) * g + poly(z, 2), d)",
+        "lm('y ~ log(x) * g + poly(z, 2)', d)",
+        joint(),
+        joint(", by='x', at=list(x=c(2,5))", ", by='x', at={'x': [2, 5]}"),
+    ),
+    *about("lm(y ~ h / g, d)", "lm('y ~ h / g', d)", joint()),
+    *about(
+        "glm(count ~ g * x + h, poisson, d, offset = log(w), control = tight, contrasts = list(g = contr.sum, h = contr.sum))",
+        "glm('count ~ g * x + h', d, poisson, offset='log(w)', epsilon=1e-13)",
+        joint()[1:],  # R prints a chi-squared that is made from its rounded F.
+        marginal("test = 'Wald'"),
+        marginal("test = 'Wald', type = 3"),
+        marginal("test = 'Wald', vcov. = vcovHC(m)", "vcov=vcov_hc"),
+        marginal("test = 'F'"),
+    ),
+    Case("text(oneway.test(y ~ size, d))", "oneway_test('y ~ size', d)"),
+    Case(
+        "text(oneway.test(gap ~ g, d, var.equal = TRUE))",
+        "oneway_test('gap ~ g', d, var_equal=True)",
+    ),
+]

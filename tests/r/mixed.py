@@ -154,3 +154,18 @@ CASES = [
         ],
     ),
 ]
+CASES += about(
+    "lmer(y ~ h * x + g + (1 | firm), grouped, control = fine, contrasts = list(g = contr.sum, h = contr.sum))",
+    "lmer('y ~ h * x + g + (1 | firm)', grouped)",
+    [
+        ("Anova(m, type = 3)[1:2]", "Anova(m, type=3).table.iloc[:, :2]", "rc", 1e-5),
+        ("with(Anova(m), Chisq / Df)", "Anova(m, test='F')['F']", "", 1e-5),
+        ("joint_tests(m)$F.ratio", "joint_tests(m)['F.ratio'].round(3)", "", 1e-5),
+        (
+            "subset(joint_tests(m), df1 == 1)$df2",
+            "joint_tests(m).table.query('df1 == 1').df2",
+            "",
+            1e-3,
+        ),
+    ],
+)

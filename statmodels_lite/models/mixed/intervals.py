@@ -185,7 +185,7 @@ class _Profile:
             (root, extras), centre = self._parts(ball), self.centre
             if (local := self.deviance(Point(centre.shape, root, extras))) is None:
                 return (
-                    -1e3 * ball @ ball,
+                    -1e3 * float(ball @ ball),
                     -2e3 * ball,
                 )  # Far outside, and Newton's step is half way.
             slopes = (2 * centre.axes.T @ centre.shape.slopes(local.gradient) @ root)[

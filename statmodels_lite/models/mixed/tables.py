@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...design.frozen import Design, Numbers
 from ...engine.factor import factorise
 from ...errors import (
     ArgumentError,
@@ -22,7 +21,7 @@ from ...inference.capabilities import HasLikelihood
 from ...inference.coefficients import given_covariance, standard_errors
 from ...inference.same_rows import check_same_footing, check_same_rows
 from ...inference.selection import Candidates, on_same_rows, read_scope
-from ...numerics import triangular
+from ...inference.term_tests import covariance_root, hypotheses, own_columns, wald_table, walds
 from ...numerics.arrays import Floats
 from ...numerics.distributions import chi_squared_tail, f_tail, two_sided_p, upper_quantile
 from ...numerics.families import gaussian
@@ -96,57 +95,6 @@ def tidy(
     )
 
 
-def _marginal_contrasts(design: Design, tested: int) -> Floats:
-    """Type 3: differences from the first level, averaged over other factors, with numbers at 0."""
-    term = design.terms[tested]
-    own = dict(zip(term.variables, term.codings))
-    numbers = {label for label, coding in own.items() if coding is None}
-    sizes = [
-        len(known.names if isinstance(known := design.variables[label], Numbers) else known.levels)
-        for label in own
-    ]
-    picks = [
-        np.eye(size)[1:] - np.eye(size)[0] if coding and len(coding.names) < size else np.eye(size)
-        for size, coding in zip(sizes, term.codings)
-    ]
-    others: list[tuple[dict[str, Any], slice]] = [({}, slice(0, 1))] * design.intercept
-    others += [
-        (dict(zip(other.variables, other.codings)), span)
-        for other, span in zip(design.terms, design.spans)
-    ]
-    contrasts = np.zeros((*map(len, picks), design.width))
-    for codings, span in others:
-        if {label for label, coding in codings.items() if coding is None} != numbers:
-            continue
-        axes, operands = {label: k for k, label in enumerate(own)}, list[Any]()
-        for k, (label, pick) in enumerate(zip(own, picks)):
-            operands += [pick.sum(axis=1), [k]] if label not in codings else []
-        for j, (label, coding) in enumerate(codings.items(), len(own)):
-            columns = coding.columns.T if coding else np.eye(sizes[axes[label]])
-            operands += (
-                [picks[axes[label]] @ columns, [axes[label], j]]
-                if label in own
-                else [columns.mean(axis=0), [j]]
-            )
-        order = [*range(len(own)), *reversed(range(len(own), len(own) + len(codings)))]
-        contrasts[..., span] = np.einsum(*operands, order).reshape(*contrasts.shape[:-1], -1)
-    return contrasts.reshape(-1, design.width)
-
-
-def _contrasts_after(fit: "MixedFit", root: Floats, tested: int, later: list[int]) -> Floats:
-    """Of a term, adjusted for all but some later ones, in the metric of a root over kept
-    columns."""
-    kept = fit.estimates.kept
-    term_of = fit.design.terms_of(kept) - 1
-    order = np.argsort((term_of == tested) + 2 * np.isin(term_of, later), kind="stable")
-    upper, contrasts = (
-        triangular.upper_factor(root[:, order]),
-        np.zeros((len(kept), fit.design.width)),
-    )
-    contrasts[:, kept[order]] = upper / upper.diagonal()[:, None]
-    return contrasts[term_of[order] == tested]
-
-
 def unweighted_root(fit: "MixedFit") -> Floats:
     """Of the fixed columns. lmerTest's hypotheses do not depend on the weights."""
     if not fit.design.is_weighted:
@@ -159,64 +107,8 @@ def unweighted_root(fit: "MixedFit") -> Floats:
     )
 
 
-def _hypotheses(fit: "MixedFit", kind: int, is_lmertests: bool) -> list[Floats]:
-    """lmerTest adjusts as least squares would, and car and lme4 by the estimates' covariance."""
-    design, kept = fit.design, fit.estimates.kept
-    if kind == 3:
-        if len(fit.factor.aliased):
-            raise FitError(f"Type 3 is not defined: {fit.factor.dependencies()}. Use type=2.")
-        return [_marginal_contrasts(design, t) for t in range(len(design.terms))]
-    root: Any = np.linalg.inv(fit.estimates.root[kept])
-    if is_lmertests:
-        root = (unweighted_root(fit) @ fit.rows.point(np.eye(design.width)))[:, kept]
-
-    def is_later(t: int, u: int) -> bool:
-        own, other = design.terms[t], design.terms[u]
-        added = [
-            coding
-            for label, coding in zip(other.variables, other.codings)
-            if label not in own.variables
-        ]
-        return (
-            u > t
-            if kind == 1
-            else set(own.variables) < set(other.variables) and (all(added) or not is_lmertests)
-        )
-
-    every = range(len(design.terms))
-    # The degrees of freedom depend on the basis, and for an outermost term lmerTest's is plain.
-    return [
-        _contrasts_after(fit, root, t, later)
-        if (later := [u for u in every if is_later(t, u)]) or kind == 1 or len(every) == 1
-        else _own_columns(fit, t)
-        for t in every
-    ]
-
-
-def _own_columns(fit: "MixedFit", term: int) -> Floats:
-    kept = fit.estimates.kept
-    return 1.0 * (kept[fit.design.terms_of(kept) - 1 == term, None] == np.arange(fit.design.width))
-
-
-def _wald(fit: "MixedFit", contrasts: Floats) -> tuple[int, float, float]:
-    """Their number, the chi-squared, and Fai and Cornelius's (1996) degrees of freedom for F."""
-    kept, count = fit.estimates.kept, len(contrasts)
-    if not count:
-        return 0, np.nan, np.nan
-    loadings, gaps = (
-        contrasts[:, kept] @ fit.estimates.root[kept],
-        contrasts[:, kept] @ fit.estimates.values[kept],
-    )
-    whitened = triangular.solve_upper(triangular.upper_factor(loadings.T), gaps, transposed=True)
-    df = np.atleast_1d(fit.df_of_means(np.linalg.svd(loadings, full_matrices=False)[2]))
-    if count > 1 and np.ptp(df) > 1e-8:
-        expected = np.sum(df / (df - 2))
-        df = np.array([2.0 if df.min() <= 2 else 2 * expected / (expected - count)])
-    return count, float(whitened @ whitened / fit.dispersion), float(df.mean())
-
-
-def _f_table(fit: "MixedFit", hypotheses: list[Floats], labels: list[str]) -> pd.DataFrame:
-    count, statistic, df = np.reshape([_wald(fit, own) for own in hypotheses], (-1, 3)).T
+def _f_table(fit: "MixedFit", tested: list[Floats], labels: list[str]) -> pd.DataFrame:
+    count, statistic, df = walds(fit, tested, covariance_root(fit))
     squares, ratio = statistic * fit.dispersion, statistic / count
     columns = {
         "Sum Sq": squares,
@@ -271,29 +163,19 @@ def anova(
         [term.label for term in fit.design.terms],
     )
     if is_linear and test != "Chisq":
-        table = _f_table(fit, _hypotheses(fit, kind, True), labels)
+        # lmerTest adjusts as least squares would, and car and lme4 by the estimates' covariance.
+        root = unweighted_root(fit) @ fit.rows.point(np.eye(fit.design.width))
+        table = _f_table(fit, hypotheses(fit, kind, root[:, fit.estimates.kept], True), labels)
         return AnovaTable(
             table, [f"Type {'I' * kind} Analysis of Variance Table with Satterthwaite's method"]
         )
-    count, statistic, _ = np.reshape(
-        [_wald(fit, own) for own in _hypotheses(fit, kind, False)], (-1, 3)
-    ).T
-    if kind == 1 and test is None:
-        columns = {
-            "npar": count,
-            "Sum Sq": statistic,
-            "Mean Sq": statistic / count,
-            "F value": statistic / count,
-        }
-        return AnovaTable(pd.DataFrame(columns, labels), ["Analysis of Variance Table"])
-    table = pd.DataFrame(
-        {"Chisq": statistic, "Df": count, "Pr(>Chisq)": chi_squared_tail(statistic, count)}, labels
-    )
-    heading = [
-        f"Analysis of Deviance Table (Type {'I' * kind} Wald chisquare tests)",
-        f"\nResponse: {fit.design.response}",
-    ]
-    return AnovaTable(table, heading)
+    if kind != 1 or test:
+        return wald_table(fit, kind, "Chisq")
+    spread = covariance_root(fit)
+    count, statistic, _ = walds(fit, hypotheses(fit, 1, np.linalg.inv(spread)), spread)
+    ratio = statistic / count
+    columns = {"npar": count, "Sum Sq": statistic, "Mean Sq": ratio, "F value": ratio}
+    return AnovaTable(pd.DataFrame(columns, labels), ["Analysis of Variance Table"])
 
 
 def _by_likelihood(fit: Any) -> Any:
@@ -350,7 +232,7 @@ def drop1(fit: "MixedFit", scope: Any = None, test: str | None = None, k: float 
     )
     labels, formula = [candidates.label(t) for t in tried], fit.design.formula
     if fit.family == gaussian and test in (None, "F") and k == 2:
-        own = [_own_columns(fit, t) for t in tried]
+        own = [own_columns(fit, t) for t in tried]
         heading = [
             "Single term deletions using Satterthwaite's method:",
             "\nModel:",
