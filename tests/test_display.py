@@ -2,10 +2,11 @@
 
 import itertools
 import sys
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
+import nbclient
+import nbformat
 import numpy as np
 import pytest
 
@@ -109,19 +110,6 @@ def test_without_matplotlib_the_error_names_the_install_command(d, monkeypatch):
         lm("y ~ x", d).plot()
 
 
-def test_an_open_figure_leaves_its_display_to_the_backend(d, monkeypatch):
-    shown = []
-    monkeypatch.setitem(
-        sys.modules, "IPython.display", SimpleNamespace(display=shown.append, Image=bytes)
-    )
-    figure = lm("y ~ x", d).plot()
-    figure._ipython_display_()
-    assert not shown
-    plt.close(figure)
-    figure._ipython_display_()
-    assert [picture[1:4] for picture in shown] == [b"PNG"]
-
-
 @pytest.mark.parametrize("column", ["day", "time"])
 def test_dates_on_an_axis_do_not_overlap(column):
     ax = lm(f"y ~ {column}", read_dated()).plot_effect(column)
@@ -129,3 +117,13 @@ def test_dates_on_an_axis_do_not_overlap(column):
     boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
     assert "Feb" in [label.get_text() for label in ax.get_xticklabels()]
     assert not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))
+
+
+def test_a_notebook_shows_each_picture_once(monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    start = "from statmodels_lite import *; fit = lm('mpg ~ weight', datasets.load('Auto'))"
+    cells = [start, "fit.plot()", "kept = fit.plot()", "kept", "fit.plot_effect('weight')"]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    outputs = (cell.outputs for cell in nbclient.execute(notebook).cells)
+    pictures = [sum("image/png" in part.get("data", ()) for part in own) for own in outputs]
+    assert pictures == [0, 1, 1, 1, 1]

@@ -1,7 +1,6 @@
 """What all pictures share: axes, safe labels, and ways to show many rows quickly."""
 
 import datetime
-import io
 import sys
 from dataclasses import replace
 from functools import partial
@@ -34,16 +33,16 @@ def panels(count: int) -> tuple[Any, list[Any]]:
     columns = 1 if count == 1 else 2 if count in (2, 4) else 3
     rows = -(-count // columns)
     figure = pyplot().figure(figsize=(4.4 * columns, 3.5 * rows), layout="constrained")
-    figure._ipython_display_ = partial(_display_once, figure)
+    if "inline" in pyplot().get_backend():
+        figure._ipython_display_ = partial(_display_once, figure)
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
 def _display_once(figure: Any) -> None:
     """A notebook shows a cell's value, and then every figure that is still open."""
-    if not pyplot().fignum_exists(figure.number):
-        figure.savefig(picture := io.BytesIO(), format="png")
-        display = sys.modules["IPython.display"]
-        display.display(display.Image(picture.getvalue()))
+    del figure._ipython_display_
+    sys.modules["IPython.display"].display(figure)
+    pyplot().close(figure)
 
 
 def mark(axis: Any, column: Axis) -> None:
