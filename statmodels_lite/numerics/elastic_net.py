@@ -65,7 +65,7 @@ def _solved(matrix: Gram, right: Floats) -> Floats:
     if not len(matrix):
         return right
     for damping in tolerances.DAMPING * 100.0 ** np.arange(1, 7):
-        _, solution, failed = lapack.dposv(matrix.T, right)
+        _, solution, failed = lapack.dposv(matrix.T, right, lower=True)
         if not failed:
             return solution
         matrix = matrix + np.diag(damping * matrix.diagonal() + 1e-300)

@@ -4,6 +4,7 @@ Columns are taken left to right, and one that depends on those before it is alia
 row to R but keeps its column there, so that R can stand in for X in any submodel.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +13,15 @@ from scipy.linalg import lapack
 from . import tolerances
 from .arrays import EPSILON, Floats, Ints, column_squares
 from .lazy import lazy
+from .parallel import one_blas_thread
 
 
 def upper_factor(rows: Floats) -> Floats:
     """The R of a QR decomposition."""
-    return np.asarray(np.linalg.qr(rows, mode="r"))
+    # On a narrow matrix, the threads of numpy's BLAS and of scipy's only wait for each other.
+    is_narrow = rows.shape[-1] < 100 and rows.size > 4_000
+    with one_blas_thread() if is_narrow else nullcontext():
+        return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def solve_upper(upper: Floats, right: Floats, transposed: bool = False) -> Floats:
