@@ -33,8 +33,7 @@ def panels(count: int) -> tuple[Any, list[Any]]:
     columns = 1 if count == 1 else 2 if count in (2, 4) else 3
     rows = -(-count // columns)
     figure = pyplot().figure(figsize=(4.4 * columns, 3.5 * rows), layout="constrained")
-    if "inline" in pyplot().get_backend():
-        figure._ipython_display_ = partial(_display_once, figure)
+    figure._ipython_display_ = partial(_display_once, figure)
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
@@ -42,7 +41,8 @@ def _display_once(figure: Any) -> None:
     """A notebook shows a cell's value, and then every figure that is still open."""
     del figure._ipython_display_
     sys.modules["IPython.display"].display(figure)
-    pyplot().close(figure)
+    if "inline" in pyplot().get_backend():
+        pyplot().close(figure)
 
 
 def mark(axis: Any, column: Axis) -> None:
