@@ -420,6 +420,39 @@ def test_a_joint_test_across_an_empty_cell_is_no_number():
     assert fit.joint_tests("h")["F.ratio"].isna().tolist() == [False, True]
 
 
+def test_a_joint_test_does_not_count_the_offset():
+    fit = sl.glm("count ~ w + offset(log(w))", read_mixed(), sl.poisson)
+    close(fit.joint_tests()["p.value"], fit.tidy()["p_value"][1:], 1e-6)
+
+
+def nested_by_the_data():
+    d = read_mixed()
+    with pytest.warns(sl.ModelWarning):
+        return d, sl.lm("y ~ h + s", d.assign(s=d.h.astype(str) + d.g.astype(str)))
+
+
+def test_a_joint_test_finds_a_factor_that_only_the_data_nest():
+    d, fit = nested_by_the_data()
+    close(fit.joint_tests()["F.ratio"], sl.lm("y ~ h / g", d).joint_tests()["F.ratio"])
+
+
+def test_wald_tests_of_terms_that_overlap_are_refused():
+    for kind in (2, 3):
+        with pytest.raises(sl.FitError, match="cannot tell these terms apart"):
+            sl.Anova(nested_by_the_data()[1], type=kind, white_adjust=True)
+
+
+def test_wald_tests_allow_an_empty_cell():
+    with pytest.warns(sl.ModelWarning):
+        fit = sl.lm("y ~ g * h + x", read_mixed().query("g != 'A' or h != 'lo'"))
+    close(sl.Anova(fit, vcov=fit.vcov())["F"][:-1], sl.Anova(fit)["F value"][:-1])
+
+
+def test_a_blank_multivariate_test_points_to_the_univariate_one():
+    fit = sl.lm("cbind(x, y, z, w) ~ 1", read_mixed().head(3))
+    assert "summary()" in str(sl.Anova(fit, idata={"t": list("abcd")}, idesign="~ t"))
+
+
 def test_two_repeated_measures_give_the_paired_t_test():
     d = read_mixed()
     found = sl.Anova(sl.lm("cbind(x, y) ~ 1", d), idata={"t": ["a", "b"]}, idesign="~ t")

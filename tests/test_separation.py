@@ -228,3 +228,24 @@ def test_a_row_of_no_weight_may_lie_out_of_range(family, d):
     weighted = glm("y ~ x", frame, family, weights="1 * (k > 1)")
     close(weighted.coef(), glm("y ~ x", frame[d.k > 1], family).coef(), 1e-6)
     close(weighted.vcov(), glm("y ~ x", frame[d.k > 1], family).vcov(), 1e-6)
+
+
+def with_a_far_row(size, slope, far):
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, size))
+    y = 1 * (rng.logistic(size=size) < slope * x + z / 3)
+    return pd.DataFrame({"x": [*x, far], "z": [*z, 0], "y": [*y, 1]})
+
+
+@pytest.mark.parametrize("family", [binomial, binomial("probit"), binomial("cloglog")])
+@pytest.mark.parametrize("far", [999_999, 9_999_999])
+def test_a_far_row_that_is_predicted_perfectly_changes_nothing(family, far):
+    d = with_a_far_row(20_000, 0.05, far)
+    whole, rest = (glm("y ~ x + z", own, family).tidy() for own in (d, d[:-1]))
+    close(whole[["estimate", "std_error"]], rest[["estimate", "std_error"]], 1e-3)
+
+
+@pytest.mark.parametrize("model", [multinom, lambda *given: glm(*given, binomial)])
+def test_a_value_too_far_to_fit_is_named_and_not_called_separation(model):
+    with pytest.raises(sl.DataError, match=r"x lies between .* but reaches 999999999"):
+        model("y ~ x + z", with_a_far_row(400, 1, 999_999_999))

@@ -293,7 +293,9 @@ def oneway_test(
     found = samples.several_samples(x, g, data, shared)
     (means, squares), dfs, k = found.moments(), found.sizes - 1, len(found.levels)
     if not (squares.any() if var_equal else squares.all()):
-        raise DataError(f"Group {found.levels[squares.argmin()]} has one value, so no variance.")
+        raise DataError(
+            f"Group {found.levels[squares.argmin()]} is constant, so it has no variance."
+        )
     weights = found.sizes * (dfs.sum() / squares.sum() if var_equal else dfs / squares)
     shares, df = weights / weights.sum(), dfs.sum()
     statistic = weights @ (means - shares @ means) ** 2 / (k - 1)

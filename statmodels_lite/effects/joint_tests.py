@@ -22,13 +22,17 @@ from .tables import GroupedTable, joint_table
 def _sets_of_columns(grid: ReferenceGrid, by: tuple[str, ...]) -> list[tuple[str, ...]]:
     """Those that vary within some term, and their margins, the smallest first."""
     design, found = grid.fit.design, dict[tuple[str, ...], None]()
+
+    def with_parents(names: tuple[str, ...]) -> tuple[str, ...]:
+        wanted = {*names, *(parent for name in names for parent in grid.parents.get(name, ()))}
+        return tuple(name for name in grid.varying if name in wanted and name not in by)
+
     for term in design.formula.terms:
         used = {name for label in term for name in design.recipe.inputs[label]}
         names = [name for name in grid.varying if name in used and name not in by]
         for size in range(1, len(names) + 1):
-            found |= dict.fromkeys(itertools.combinations(names, size))
-    whole = (own for own in found if all({*grid.parents.get(k, ())} <= {*own, *by} for k in own))
-    return sorted(whole, key=len)
+            found |= dict.fromkeys(map(with_parents, itertools.combinations(names, size)))
+    return sorted(found, key=len)
 
 
 def joint_tests(
@@ -74,8 +78,9 @@ def joint_tests(
         for name, points in grid.points.items()
         if len(points) == 1 and grid.columns[name].levels is None and name in in_terms.keys() - held
     }
-    grid, vcov = replace(grid, points=grid.points | spread), given_covariance(fit, vcov)
-    totals, labels, tests = partial(value_totals, fit), [], []
+    # An offset is no effect, though a column that it reads may have one.
+    grid = replace(grid, points=grid.points | spread, offsets=dict.fromkeys(fit.design.offsets, 0))
+    totals, vcov, labels, tests = partial(value_totals, fit), given_covariance(fit, vcov), [], []
     for names in _sets_of_columns(grid, by):
         # A nested factor is contrasted within its parents, and tested over all of them.
         parents = [parent for name in names for parent in grid.parents.get(name, ())]

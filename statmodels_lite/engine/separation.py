@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import DataError
 from ..numerics import tolerances
 from ..numerics.arrays import Floats, Mask, row_norms
 from ..numerics.lazy import lazy
@@ -139,6 +140,32 @@ class _Margins:
         found = self.rows.fold(gains)
         return step * _SHARES[found.argmax()] * (found.max() > tolerances.SHORTFALL**4)
 
+    def refuse_far_values(self, widened: Chosen) -> None:
+        """Beside a value that is far enough, the rest of its column looks constant, and so free."""
+        design, measures = self.rows.design, self.rows.layout.measures
+        labels = [label for label in design.predictors if label in measures]
+        columns = [(label, j) for label in labels for j in range(len(measures[label].names))]
+
+        def ranges(block: Block) -> tuple[int, list[Floats]]:
+            """Columns × (pinned rows, all rows) × (the highest, minus the lowest)."""
+            members = self.members(block)
+            masks = np.array([(members & ~widened(block)).any(axis=0), members.any(axis=0)])
+            signed = (np.outer([1, -1], block.numbers(*column)) for column in columns)
+            ends = [np.where(masks[:, None], own, -np.inf).max(axis=2) for own in signed]
+            return masks[0].sum(), [np.reshape(ends, (-1, 2, 2))]
+
+        pinned, ends = self.rows.fold(ranges)
+        if 2 * pinned < self.rows.size:
+            return
+        for (label, _), (most, every) in zip(columns, np.max(ends, axis=0)):
+            if tolerances.RAW_ROUNDING * abs(most[0]) < most.sum() < tolerances.FAR * every.sum():
+                raise DataError(
+                    f"{label} lies between {-most[1]:.3g} and {most[0]:.3g} in most rows, but "
+                    f"reaches {max(every[0], -every[1], key=abs):.10g}, which is too far to fit. "
+                    "If that stands for a missing value, make it NaN. Otherwise transform the "
+                    "column, as by a log."
+                )
+
 
 def free_directions(
     rows: Rows, parameters: Parameters, sides: Sides, point: Floats, step: Floats
@@ -164,6 +191,7 @@ def free_directions(
             return None
         direction, is_wide = margins.widest(chosen, basis, basis @ (direction @ basis))
         if is_wide:
+            margins.refuse_far_values(chosen)
             return basis
         tried += (parameters.point(direction),)
 

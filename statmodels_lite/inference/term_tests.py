@@ -8,7 +8,7 @@ import pandas as pd
 from ..design.frozen import Design, Numbers
 from ..errors import FitError
 from ..numerics import tolerances, triangular
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, row_norms
 from ..numerics.distributions import chi_squared_tail, f_tail
 from ..report.results import AnovaTable, Table
 from .capabilities import HasPredictor
@@ -140,11 +140,28 @@ def covariance_root(fit: HasPredictor, vcov: Any = None) -> Floats:
     return own @ vectors * np.sqrt(values)
 
 
+def _has_overlapping_terms(fit: HasPredictor) -> bool:
+    """Whether a column repeats a term that is not its own margin, so that their order counts."""
+    design, factor = fit.design, fit.factor
+    variables = [set(), *(set(term.variables) for term in design.terms)]
+    sizes = np.abs(factor.triangle.null_space.T) * row_norms(factor.triangle.root.T)
+    return any(
+        not variables[other] <= variables[own]
+        for own, parts in zip(design.terms_of(factor.aliased), sizes)
+        for other in design.terms_of(np.flatnonzero(parts > tolerances.GRAM * parts.max()))
+    )
+
+
 @np.errstate(all="ignore")
 def wald_table(fit: HasPredictor, kind: int, test: str, vcov: Any = None) -> Table:
     """`car::Anova` by Wald's tests, "F" or "Chisq"."""
     if fit.estimates.separation.infinite:
         raise FitError('Some estimates are infinite, so Wald tests fail. Use test="LR".')
+    if kind > 1 and _has_overlapping_terms(fit):
+        raise FitError(
+            f"Wald tests cannot tell these terms apart: {fit.factor.dependencies()}. Drop one of "
+            "them or, if one factor is nested in another, write a / b."
+        )
     design, spread = fit.design, covariance_root(fit, vcov)
     tested, labels = hypotheses(fit, kind, np.linalg.inv(spread)), [t.label for t in design.terms]
     if kind == 3 and design.intercept:

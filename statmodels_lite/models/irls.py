@@ -10,15 +10,15 @@ from functools import partial
 import numpy as np
 
 from ..engine.blocks import Block
-from ..engine.factor import factorise
+from ..engine.factor import Factorisation, factorise
 from ..engine.least_squares import Solution
 from ..engine.parameters import Parameters
-from ..engine.reweighting import Solver, accurate_factor, sweep
+from ..engine.reweighting import Solver, Sweep, accurate_factor, sweep
 from ..engine.rows import Rows
 from ..engine.separation import NO_SEPARATION, Separation, Sides, free_directions
 from ..errors import FitError
 from ..numerics import tolerances
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Floats, Ints, row_norms
 from ..numerics.families import Family, Observed
 from ..numerics.newton import Quadratic
 from ..numerics.parallel import Largest
@@ -138,6 +138,8 @@ def _iterate(
         parameters = Parameters(first)
         if (free := free_directions(rows, parameters, sides, point, step)) is not None:
             separation = Separation.along(free, first.covariance_root)
+        elif converged:
+            converged = not _has_stalled(rows, current, factor)
     coefficients, deviance = rows.coefficients(point), max(current.deviance, 0.0)
     return Solution(
         solver.last_factor(),
@@ -149,6 +151,13 @@ def _iterate(
         converged,
         separation,
     )
+
+
+def _has_stalled(rows: Rows, reached: Sweep, last: Factorisation) -> bool:
+    """A far row can hold most of a coefficient's information, and let it go too slowly for the
+    deviance to show. R stops there, with a slope near zero."""
+    errors = row_norms(accurate_factor(rows, reached, last.aliased).covariance_root)
+    return bool((errors > tolerances.STALLED * row_norms(last.covariance_root)).any())
 
 
 def _tolerance(family: Family, control: Control, first_effects: Floats, deviance: float) -> float:

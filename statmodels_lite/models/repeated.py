@@ -56,6 +56,10 @@ class RepeatedMeasures(MultivariateTable):
 
     _univariate: dict[str, Table] = field(default_factory=dict)
 
+    def _body(self) -> list[Part]:
+        note = "Blank rows have too few units or constant contrasts. summary() has their F tests."
+        return [*super()._body(), *[note] * bool(self.table.iloc[:, 1].isna().any())]
+
     def summary(self, multivariate: bool = False) -> Univariate:
         """The univariate tests, Mauchly's (1940) tests of sphericity, and the corrections of
         Greenhouse and Geisser (1959) and of Huynh and Feldt (1976). `multivariate` puts this table

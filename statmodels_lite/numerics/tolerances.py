@@ -60,6 +60,10 @@ SHORTFALL = 1e-3
 NO_CURVATURE = 1e-10
 # A combination moves along such a direction when it has this share of its length there.
 UNBOUNDED = 1e-7
+# Rows that cover less than this share of a column's range may seem to have no curvature in it.
+FAR = 1e-5
+# A fit has stalled when one more step would widen a standard error by this factor.
+STALLED = 1.1
 
 # --- Data
 
