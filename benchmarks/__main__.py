@@ -1,11 +1,13 @@
 """Time this package beside its peers: `python -m benchmarks [-k text] [--alone]`.
 
 Each entry runs in a process of its own, on the same data, and must give the same answer.
-R peers run if RSCRIPT names a program, or Rscript is on the path.
+R peers run if RSCRIPT names a program, or Rscript is on the path. The peers that have no build for
+this Python run if OLDER_PYTHON names one that has them.
 """
 
 import argparse
 import compileall
+import importlib
 import json
 import os
 import pickle
@@ -18,13 +20,12 @@ from pathlib import Path
 
 import numpy as np
 
-import statmodels_lite
-
 from .frames import FRAMES
 from .timing import measure
 from .works import WORKS, Code
 
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+OLDER_PEERS, OLDER_PYTHON = ("adelie", "glum", "rustystats"), os.environ.get("OLDER_PYTHON")
 # These pin OpenBLAS to a kernel that may not be the processor's best.
 ENVIRONMENT = {
     k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -51,26 +52,28 @@ def time_here(work, peer, folder):
     warnings.simplefilter("ignore")
     d = pickle.loads((folder / "frame.pickle").read_bytes())
     entry = work.ours if peer == OURS else work.peers[peer]
-    names = {name: getattr(statmodels_lite, name) for name in statmodels_lite.__all__}
-    names |= {"np": np, "d": d, "answer": lambda result: result}
+    names = {"np": np, "d": d, "answer": lambda result: result}
     if isinstance(entry, Code):
+        package = importlib.import_module(OURS)
+        names |= {name: getattr(package, name) for name in package.__all__}
         exec(entry.setup, names)
     run = eval(f"lambda: {entry.timed}", names) if isinstance(entry, Code) else entry(d)
     result, milliseconds, peak = measure(run)
     print(json.dumps([np.asarray(names["answer"](result), float).tolist(), milliseconds, peak]))
 
 
+def program_for(work, peer):
+    if isinstance(work.peers.get(peer), Code):
+        return RSCRIPT
+    return OLDER_PYTHON if peer in OLDER_PEERS else sys.executable
+
+
 def time_apart(work, peer, folder):
-    entry = work.peers.get(peer)
-    command = [sys.executable, "-m", "benchmarks", "--here", work.name, peer, folder]
+    entry, program = work.peers.get(peer), program_for(work, peer)
+    command = [program, "-m", "benchmarks", "--here", work.name, peer, folder]
     if isinstance(entry, Code):
-        command = [
-            RSCRIPT,
-            Path(__file__).with_name("time_peer.R"),
-            folder,
-            entry.setup or "0",
-            entry.timed,
-        ]
+        script = Path(__file__).with_name("time_peer.R")
+        command = [program, script, folder, entry.setup or "0", entry.timed]
     try:
         done = subprocess.run(
             command, capture_output=True, text=True, env=ENVIRONMENT, timeout=PATIENCE
@@ -91,7 +94,7 @@ def figure(value):
 def report(work, folder, alone):
     """Print a row of the table, and tell whether all ran and agreed."""
     answer, ours, peak = time_apart(work, OURS, folder)
-    names = [n for n, e in work.peers.items() if not alone and (RSCRIPT or not isinstance(e, Code))]
+    names = [name for name in work.peers if not alone and program_for(work, name)]
     results = {name: result for name in names if (result := time_apart(work, name, folder))}
     agreed = {
         n: r
@@ -129,7 +132,7 @@ def main():
     if options.here:
         name, peer, folder = options.here
         return time_here(next(work for work in WORKS if work.name == name), peer, Path(folder))
-    compileall.compile_dir(Path(statmodels_lite.__file__).parent, quiet=1)  # as pip does for peers
+    compileall.compile_dir(Path(__file__).parents[1] / OURS, quiet=1)  # as pip does for peers
     print("| Work | ms | MB | Fastest peer, ms | Its MB | Ratio | Other peers, ms |")
     print("|---|--:|--:|---|--:|--:|---|")
     verdicts = []

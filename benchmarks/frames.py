@@ -3,7 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from statmodels_lite import datasets
+
+def bundled(name):
+    from statmodels_lite import datasets  # Here, because an older Python reads this file too.
+
+    return datasets.load(name)
 
 
 def simulated(rows, columns, levels=(), as_text=False, seed=1):
@@ -50,9 +54,9 @@ def predictors(frame):
 
 
 FRAMES = {
-    "Carseats": lambda: datasets.load("Carseats"),
-    "Default": lambda: datasets.load("Default"),
-    "Boston": lambda: datasets.load("Boston"),
+    "Carseats": lambda: bundled("Carseats"),
+    "Default": lambda: bundled("Default"),
+    "Boston": lambda: bundled("Boston"),
     "10,000 rows": lambda: simulated(10_000, 3),
     "1M x 20": lambda: simulated(1_000_000, 20),
     "100k x 20": lambda: simulated(100_000, 20, [200]),

@@ -5,11 +5,9 @@ import inspect
 import numbers
 import warnings
 from collections.abc import Collection, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-Choice = TypeVar("Choice")
 
 
 class ModelError(ValueError):
@@ -61,7 +59,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(repr(spellings[key]) for key in near)}?" if near else ""
 
 
-def choose(argument: str, value: Any, choices: Collection[Choice]) -> Choice:
+def choose[Choice](argument: str, value: Any, choices: Collection[Choice]) -> Choice:
     """The choice that a value names. As in R, text may be cut short while it stays unambiguous."""
     matches = []
     if isinstance(value, str | numbers.Real | None) and not is_flag(value):

@@ -149,7 +149,7 @@ def test_only_the_named_columns_are_read():
 
 
 def test_polars_and_arrow_types():
-    days = np.datetime64("2024-01-01") + FRAME.k.to_numpy()
+    days = np.datetime64("2024-01-01") + FRAME.k.to_numpy().astype("timedelta64[D]")
     frame = pl.DataFrame({"y": FRAME.y.to_numpy(), "day": days, "flag": [None, *FRAME.flag[1:]]})
     frame = frame.with_columns(pl.col("y").cast(pl.Decimal(12, 4)))
     for data in (frame, frame.to_arrow()):

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 from scipy import special
+lazy from scipy import stats
 
 from ..design.request import Shared
 from ..errors import ArgumentError, DataError, FormulaError, check_flags, check_level, choose, warn
@@ -155,8 +156,6 @@ def _kendall(
     a: Floats, b: Floats, t: Floats, u: Floats, exact: bool, continuity: bool
 ) -> tuple[str, float, float, Any]:
     """`t` and `u` are the sizes of the sets of ties."""
-    from scipy import stats
-
     n, pairs = len(a), len(a) * (len(a) - 1) / 2
     tau = float(stats.kendalltau(a, b, method="asymptotic" if n > 2 else "exact").statistic)
     if exact:

@@ -8,6 +8,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy from scipy import stats
 
 from ..errors import ArgumentError, DataError, check_flags, check_level, check_number, warn
 from ..formula.labels import aligned
@@ -103,8 +104,6 @@ def _simulated(
     observed: Floats, expected: Floats, measure: Callable[[Floats], Floats], b: int, seed: Any
 ) -> float:
     """The share of random tables with the same totals that measure at least as much."""
-    from scipy import stats
-
     if not is_whole(observed).all() or observed.sum() > _MOST_SIMULATED_CASES:
         raise DataError(f"A simulation needs whole counts, {_MOST_SIMULATED_CASES:,} at most.")
     generator, counts = np.random.default_rng(seed), np.rint(observed).astype(np.int64)

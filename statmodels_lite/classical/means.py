@@ -297,7 +297,7 @@ def oneway_test(
             f"Group {found.levels[squares.argmin()]} is constant, so it has no variance."
         )
     weights = found.sizes * (dfs.sum() / squares.sum() if var_equal else dfs / squares)
-    shares, df = weights / weights.sum(), dfs.sum()
+    shares, df = weights / weights.sum(), float(dfs.sum())
     statistic = weights @ (means - shares @ means) ** 2 / (k - 1)
     if not var_equal:
         df = (k * k - 1) / (3 * np.sum((1 - shares) ** 2 / dfs))

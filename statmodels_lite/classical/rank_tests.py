@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from scipy import special
+lazy from scipy.optimize import brentq
 
 from ..design.request import Shared
 from ..errors import ArgumentError, DataError, check_flags, check_level, check_number, warn
@@ -28,7 +29,7 @@ class _RankSum(NamedTuple):
     is_tied: bool
 
     @classmethod
-    def of(cls, x: Floats, y: Floats | None) -> "_RankSum":
+    def of(cls, x: Floats, y: Floats | None) -> _RankSum:
         if y is None:
             kept = x[x != 0]
             (found, ties), n = ranks.ranked(np.abs(kept)), len(kept)
@@ -165,8 +166,6 @@ def _approximate_shifts(
     x: Floats, y: Floats | None, alternative: str, correct: bool, left_out: tuple[float, float]
 ) -> list[float]:
     """The shifts at which z passes 0 and its critical values."""
-    from scipy.optimize import brentq
-
     low, high = (x.min(), x.max()) if y is None else (x.min() - y.max(), x.max() - y.min())
     samples.check_finite("The data", span := high - low)
 

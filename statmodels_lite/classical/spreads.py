@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy from scipy import stats
 
 from ..design.request import Shared
 from ..errors import ArgumentError, DataError, check_level, check_number, choose
@@ -229,8 +230,6 @@ def shapiro_test(x: Any) -> Test:
     data:  Sales
     W = 0.9952, p-value = 0.254
     """
-    from scipy import stats
-
     values = samples.sample("x", x)
     samples.check_size("x", values, 3)
     if len(values) > _MOST_SHAPIRO_VALUES:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from ..frames.in_memory import Frame, HoldsRows
 from ..numerics import parallel
 from ..numerics.arrays import Array, Ints, Mask
 
-Result = TypeVar("Result")
 Variable = Factor | Matrix
 
 
@@ -56,11 +55,11 @@ class Chunk(HoldsRows):
     def index(self, positions: Ints | None) -> Any:
         return self.table.index.view() if positions is None else self.table.index[positions]
 
-    def with_values(self, values: dict[str, Value]) -> "Chunk":
+    def with_values(self, values: dict[str, Value]) -> Chunk:
         added = {label: as_variable(value) for label, value in values.items()}
         return replace(self, variables=self.variables | added)
 
-    def fold(self, function: Callable[["Chunk"], Result]) -> Result:
+    def fold[Result](self, function: Callable[[Chunk], Result]) -> Result:
         return function(self)
 
 

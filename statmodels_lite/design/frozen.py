@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from ..formula.syntax import backticked
 from ..formula.terms import Term, Terms, uses_contrasts
 from ..formula.values import Factor, Matrix
 from ..numerics.arrays import Floats, Ints
-from ..numerics.lazy import lazy
 from .chunks import Chunk
 from .recipe import Recipe
 
@@ -75,7 +75,7 @@ class Design:
     offsets: tuple[str, ...]
     has_counts: bool = False  # whether the response counts the cases of each class in a row
 
-    @lazy
+    @cached_property
     def spans(self) -> list[slice]:
         """Each term's columns."""
         sizes = (len(term.names) for term in self.terms)
@@ -86,11 +86,11 @@ class Design:
     def width(self) -> int:
         return self.spans[-1].stop if self.terms else int(self.intercept)
 
-    @lazy
+    @cached_property
     def names(self) -> list[str]:
         return ["(Intercept)"] * self.intercept + [n for term in self.terms for n in term.names]
 
-    @lazy
+    @cached_property
     def _labels(self) -> pd.Index:
         return pd.Index(self.names, dtype=object)
 
@@ -99,11 +99,11 @@ class Design:
         """The names as an index of its own, which the caller may rename."""
         return self._labels.view()
 
-    @lazy
+    @cached_property
     def prediction_recipe(self) -> Recipe:
         return self.recipe.only([*self.predictors, *self.offsets, *random_variables(self.formula)])
 
-    @lazy
+    @cached_property
     def recipe_with_response(self) -> Recipe:
         return self.recipe.only([self.response, *self.prediction_recipe.expressions])
 
@@ -157,7 +157,7 @@ class Design:
         """R's `assign`: the term of each column from 1, and 0 for the intercept."""
         return np.searchsorted([span.start for span in self.spans], columns, "right")
 
-    def with_terms(self, terms: Iterable[int]) -> "Design":
+    def with_terms(self, terms: Iterable[int]) -> Design:
         return replace(self, terms=tuple(self.terms[t] for t in terms))
 
     def conform(self, chunk: Chunk) -> Chunk:

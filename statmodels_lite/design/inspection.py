@@ -28,13 +28,13 @@ class Flagged:
     value: Any = None
 
     @classmethod
-    def where(cls, mask: Mask, rows: Any, values: Any = None) -> "Flagged | None":
+    def where(cls, mask: Mask, rows: Any, values: Any = None) -> Flagged | None:
         if not mask.any():
             return None
         first = int(mask.argmax())
         return cls(int(mask.sum()), rows.label(first), None if values is None else values[first])
 
-    def __add__(self, other: "Flagged") -> "Flagged":
+    def __add__(self, other: Flagged) -> Flagged:
         return replace(self, count=self.count + other.count)
 
     def __str__(self) -> str:
@@ -46,7 +46,7 @@ class _Levels:
     declared: Categories
     used: frozenset[str]
 
-    def __add__(self, other: "_Levels") -> "_Levels":
+    def __add__(self, other: _Levels) -> _Levels:
         levels = joined_levels(self.declared.levels, other.declared.levels)
         return _Levels(replace(self.declared, levels=levels), self.used | other.used)
 
@@ -65,7 +65,7 @@ class _Magnitudes:
     largest: list[float]  # 1 where the column is known to be ordinary
     seconds_per_unit: int | None
 
-    def __add__(self, other: "_Magnitudes") -> "_Magnitudes":
+    def __add__(self, other: _Magnitudes) -> _Magnitudes:
         joined = [sorted(a + b) for a, b in zip(self.samples, other.samples)]
         thinned = [sample[:: 1 + len(sample) // (2 * _SAMPLE_SIZE)] for sample in joined]
         return replace(self, samples=thinned, largest=list(map(max, self.largest, other.largest)))

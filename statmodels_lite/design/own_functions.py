@@ -76,7 +76,7 @@ def _is_row_wise(
     for rows in [*np.array_split(ranked, 2), *(np.array([row, row]) for row in lone)]:
         try:
             again = _table(on_rows(rows))
-        except (ValueError, IndexError, RuntimeWarning):  # It needed the other rows.
+        except ValueError, IndexError, RuntimeWarning:  # It needed the other rows.
             return False
         before = _table(take(result, rows))
         if again.shape != before.shape or again.dtype.kind != before.dtype.kind:

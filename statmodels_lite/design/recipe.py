@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,6 @@ from ..frames.in_memory import MANY_ROWS, Frame
 from ..frames.misread import check_text, unknown_column, warn_of_missing_as_text
 from ..frames.partitions import Partitions
 from ..numerics import parallel
-from ..numerics.lazy import lazy
 from .own_functions import OwnFunction
 
 
@@ -44,7 +44,7 @@ class Recipe:
     types: dict[str, ColumnType | None]  # by column; None where only its gaps matter
     env: dict[str, Any]
 
-    @lazy
+    @cached_property
     def inputs(self) -> dict[str, list[str]]:
         """The columns that each variable reads."""
         return {
@@ -52,7 +52,7 @@ class Recipe:
             for label, node in self.expressions.items()
         }
 
-    def only(self, labels: Collection[str]) -> "Recipe":
+    def only(self, labels: Collection[str]) -> Recipe:
         expressions = {label: self.expressions[label] for label in labels}
         used = set(_mentioned(expressions.values())) if self.env else ()
         return Recipe(
@@ -75,7 +75,7 @@ class Recipe:
         values = [v if self.types[name] else is_missing(v) for name, v in columns.items()]
         return checksum_in_any_order(values, size)
 
-    def checking_functions(self, labels: Collection[str]) -> "Recipe":
+    def checking_functions(self, labels: Collection[str]) -> Recipe:
         """The same recipe, in which the functions of `env` that some variables call are tested."""
         called = set(_mentioned(self.expressions[label] for label in labels)) if self.env else ()
         checked = {

@@ -57,7 +57,7 @@ class Tally:
     distinct: Floats | None  # if they were asked for, or are at most two
 
     @classmethod
-    def of(cls, value: Value, weights: Floats, is_listed: bool) -> "Tally | None":
+    def of(cls, value: Value, weights: Floats, is_listed: bool) -> Tally | None:
         columns = as_columns(value) if isinstance(value, Matrix) else as_points(value)[None]
         if not (known := ~np.isnan(columns.sum(axis=0)) & (weights > 0)).all():
             columns, weights = columns[:, known], weights[known]
@@ -69,7 +69,7 @@ class Tally:
         distinct = np.sort(pd.unique(x)) if is_listed else distinct
         return cls(weights.sum(), means, weights @ (x - means[0]) ** 2, low, high, distinct)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         weight, gap = self.weight + other.weight, other.means - self.means
         between = gap[0] ** 2 * self.weight * other.weight / weight
         distinct = None

@@ -74,7 +74,7 @@ class Request:
     is_resample: bool = False  # If so, what kind of response it has was settled on all the rows.
 
     @classmethod
-    def of(cls, formula: str, data: Any, **keywords: Any) -> "Request":
+    def of(cls, formula: str, data: Any, **keywords: Any) -> Request:
         sides(formula)  # A faulty formula is reported before faulty data.
         if data is None and not keywords.get("env"):
             raise ArgumentError(
@@ -83,7 +83,7 @@ class Request:
             )
         return cls(formula, as_frame({} if data is None else data)).changed(**keywords)
 
-    def changed(self, **keywords: Any) -> "Request":
+    def changed(self, **keywords: Any) -> Request:
         for name in ("subset", "weights", "offset"):
             if keywords.get(name) is not None:
                 keywords[name] = snapshot(keywords[name])
@@ -103,7 +103,7 @@ class Request:
         used = {name for term in terms for label in term for name in (label, label.strip("`"))}
         return {name: contrast for name, contrast in self.contrasts.items() if name in used}
 
-    def on_ready_values(self, formula: str) -> "Request":
+    def on_ready_values(self, formula: str) -> Request:
         """For tables taken from this request's rows, where its arrays have become columns."""
         arrays: dict[str, Any] = {
             name: f"`({name})`"

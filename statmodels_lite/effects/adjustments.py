@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from ..numerics import multiplicity
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number
 from ..numerics.distributions import f_tail, upper_quantile, upper_tail
-from ..numerics.lazy import lazy
 from .estimands import Estimands
 
 METHODS = ("tukey", "scheffe", "sidak", "dunnettx", "mvt", *multiplicity.METHODS)
@@ -32,11 +32,11 @@ class Adjustment:
         """How many would have so many pairs."""
         return float(1 + np.sqrt(1 + 8 * len(self.family))) / 2
 
-    @lazy
+    @cached_property
     def _root(self) -> Floats:
         return self.family.correlation_root()
 
-    @lazy
+    @cached_property
     def _tail(self) -> Callable[[Any, float], Floats]:
         """The chance that the largest ratio exceeds t."""
         k, sides = len(self.family), self.sides

@@ -85,7 +85,7 @@ class _Population:
     by: list[Column]
 
     @classmethod
-    def of(cls, fit: HasPredictor, by: Any, newdata: Any, type: str, wts: Any) -> "_Population":
+    def of(cls, fit: HasPredictor, by: Any, newdata: Any, type: str, wts: Any) -> _Population:
         scale, by = (
             scale_named(fit, "type", type),
             [] if is_flag(by) and by else list(dict.fromkeys(as_names(by))),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from ..numerics.arrays import Floats
 from ..numerics.digits import format_number
 from ..numerics.distributions import chi_squared_tail, critical_value
 from ..numerics.families import gaussian
-from ..numerics.lazy import lazy
 from ..plots import canvas
 from ..report.document import Part, Printed
 from ..report.formats import format_p
@@ -36,7 +36,7 @@ class BoxCox(Printed):
     x: Floats
     _log_likelihood: Callable[[Floats], Floats]
 
-    @lazy
+    @cached_property
     def y(self) -> Floats:
         return self._log_likelihood(self.x)
 

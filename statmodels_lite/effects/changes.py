@@ -15,7 +15,7 @@ from ..formula.values import Value
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number
 
-Quantiles = Callable[[str, Sequence[float]], Floats]
+type Quantiles = Callable[[str, Sequence[float]], Floats]
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,16 +43,16 @@ class MeansAndContrasts(Several):
     def contrasts(self) -> MarginalMeans:
         return self["contrasts"]
 
-    def _each(self, method: str, *arguments: Any, **keywords: Any) -> "MeansAndContrasts":
+    def _each(self, method: str, *arguments: Any, **keywords: Any) -> MeansAndContrasts:
         results = {
             k: getattr(own, method)(*arguments, **keywords) for k, own in self.results.items()
         }
         return MeansAndContrasts(results, self.title)
 
-    def summary(self, *arguments: Any, **keywords: Any) -> "MeansAndContrasts":
+    def summary(self, *arguments: Any, **keywords: Any) -> MeansAndContrasts:
         return self._each("summary", *arguments, **keywords)
 
-    def confint(self, **keywords: Any) -> "MeansAndContrasts":
+    def confint(self, **keywords: Any) -> MeansAndContrasts:
         return self._each("confint", **keywords)
 
     def __getattr__(self, name: str) -> Any:

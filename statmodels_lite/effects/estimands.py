@@ -6,6 +6,7 @@ arrays of quantities × groups × (the value, then the gradient).
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,6 @@ from ..inference.coefficients import given_covariance
 from ..inference.scales import Combining, Scale
 from ..numerics import tolerances
 from ..numerics.arrays import DIFFERENCE_STEP, Array, Floats, Ints, Mask, group_sums, row_norms
-from ..numerics.lazy import lazy
 
 
 class Shares(NamedTuple):
@@ -111,7 +111,7 @@ class Estimands:
     @classmethod
     def of(
         cls, fit: HasPredictor, totals: Floats, is_linear: bool, vcov: Any, df: Any
-    ) -> "Estimands":
+    ) -> Estimands:
         if df is not None:
             check_number("df", df, 1)
         return cls(fit, totals, is_linear, given_covariance(fit, vcov), df)
@@ -119,19 +119,19 @@ class Estimands:
     def __len__(self) -> int:
         return len(self.totals)
 
-    def taken(self, rows: Any) -> "Estimands":
+    def taken(self, rows: Any) -> Estimands:
         return replace(self, totals=self.totals[rows])
 
-    def combined(self, matrix: Any) -> "Estimands":
+    def combined(self, matrix: Any) -> Estimands:
         """By a sparse matrix, so that a NaN reaches only what uses it."""
         sizes = abs(matrix) @ np.abs(self.totals)
         return replace(self, totals=without_rounding(matrix @ self.totals, sizes))
 
-    def mapped(self, values: Floats, slopes: Floats) -> "Estimands":
+    def mapped(self, values: Floats, slopes: Floats) -> Estimands:
         gradients = self.totals[:, 1:] * np.where(np.isnan(self.errors), np.nan, slopes)[:, None]
         return replace(self, totals=np.column_stack([values, gradients]), is_linear=False)
 
-    @lazy
+    @cached_property
     def values(self) -> Floats:
         """NaN where the data cannot estimate them."""
         factor, values = self.fit.factor, self.totals[:, 0].copy()
@@ -142,7 +142,7 @@ class Estimands:
             values[is_lost.reshape(len(self), -1).any(axis=1)] = np.nan
         return values
 
-    @lazy
+    @cached_property
     def _loadings(self) -> Floats:
         return self.totals[:, 1:] @ self.fit.point_root
 
@@ -156,7 +156,7 @@ class Estimands:
             left[combinations[:, list(estimates.separation.infinite)].any(axis=1)] = np.nan
         return left, combinations[:, known]
 
-    @lazy
+    @cached_property
     @np.errstate(invalid="ignore")
     def errors(self) -> Floats:
         if self.supplied is None:
@@ -167,7 +167,7 @@ class Estimands:
             errors[_is_unbounded(self.fit, self.totals[:, 1:])] = np.nan
         return np.where(np.isnan(self.values), np.nan, errors)
 
-    @lazy
+    @cached_property
     def df(self) -> Floats:
         df = self.given_df or self.fit.df_of_means(self._loadings)
         return np.where(np.isnan(self.values), np.nan, df)

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,13 @@ from ..inference.scales import Scale
 from ..numerics import parallel
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number
-from ..numerics.lazy import lazy
 from .estimands import Shares, guarded_against_separation
 
 WEIGHTS = ("equal", "proportional", "outer", "cells", "flat")
 _MOST_ROWS, _ROWS_AT_ONCE, _FEW_ROWS = 5_000_000, 100_000, 5_000
 MOST_VALUES = 30_000_000  # estimates × parameters
 
-Totals = Callable[[Scale, Block, Shares], Floats]
+type Totals = Callable[[Scale, Block, Shares], Floats]
 
 
 def columns_of(fit: HasPredictor) -> tuple[Rows, dict[str, Column]]:
@@ -56,7 +56,7 @@ class ReferenceGrid:
     offsets: dict[str, float]  # those that are held at a value
 
     @classmethod
-    def of(cls, fit: HasPredictor, at: Any = None, offset: float | None = None) -> "ReferenceGrid":
+    def of(cls, fit: HasPredictor, at: Any = None, offset: float | None = None) -> ReferenceGrid:
         if not isinstance(at := {} if at is None else at, Mapping):
             raise ArgumentError("at takes a dict of values by column, as in at={'x': [1, 2]}.")
         design = fit.design
@@ -121,7 +121,7 @@ class ReferenceGrid:
 
         return self.rows.fold(counts, 0).reshape(shape)
 
-    @lazy
+    @cached_property
     def _terms(self) -> list[set[str]]:
         """The columns that each term, or offset, reads."""
         design = self.fit.design
@@ -132,7 +132,7 @@ class ReferenceGrid:
         first, second = set(names), set(others)
         return any(term & first and term & second for term in self._terms)
 
-    @lazy
+    @cached_property
     def parents(self) -> dict[str, list[str]]:
         """The factors within which each one is nested, by the formula or by the data."""
         factors = [name for name in self.varying if self.columns[name].levels is not None]

@@ -5,6 +5,7 @@ import math
 import string
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,6 @@ from ..formula.values import read_number
 from ..numerics import tolerances
 from ..numerics.arrays import Floats, Ints
 from ..numerics.digits import format_number
-from ..numerics.lazy import lazy
 from ..plots.intervals import plot_means
 from ..report.document import Part, Printed
 from . import tables
@@ -36,7 +36,7 @@ from .grid import MOST_VALUES
 from .letters import letter_groups
 from .transforms import Transform
 
-SAME: Any = object()  # as the default of `by`, where None means no groups
+SAME = sentinel("SAME")  # as the default of `by`, where None means no groups
 _SIDES = {"=": 0, "two.sided": 0, ">": 1, "right": 1, "<": -1, "left": -1}
 _TYPES = {"link": False, "lp": False, "linear.predictor": False, "response": True}
 _SYMBOLS = "1234567890" + string.ascii_uppercase + string.ascii_lowercase
@@ -56,11 +56,11 @@ class Labels(NamedTuple):
     texts: Sequence[str]
     values: Any = None  # for the table, if not the texts
 
-    def taken(self, rows: Any) -> "Labels":
+    def taken(self, rows: Any) -> Labels:
         return self._replace(codes=self.codes[rows])
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Labels":
+    def of(cls, texts: Sequence[str]) -> Labels:
         codes, distinct = pd.factorize(np.array(texts, dtype=object))
         return cls(codes, distinct.tolist())
 
@@ -112,7 +112,7 @@ class MarginalMeans(Printed):
         null: float | None = None,
         side: str | None = None,
         **others: Any,
-    ) -> "MarginalMeans":
+    ) -> MarginalMeans:
         """The same estimates, shown otherwise.
 
         Parameters
@@ -170,7 +170,7 @@ class MarginalMeans(Printed):
             changes["_side"] = _SIDES[choose("side", side, _SIDES)]
         return replace(self, _by=self._checked_by(by), **changes)
 
-    def confint(self, *, level: float | None = None, **shown: Any) -> "MarginalMeans":
+    def confint(self, *, level: float | None = None, **shown: Any) -> MarginalMeans:
         """With intervals. It takes the keywords of `summary`."""
         return self.summary((True, False), level, **shown)
 
@@ -219,7 +219,7 @@ class MarginalMeans(Printed):
         exclude: Any = None,
         max_degree: int | None = None,
         **shown: Any,
-    ) -> "MarginalMeans":
+    ) -> MarginalMeans:
         """Contrasts among the means of each group. On a log or logit scale, they can be ratios.
 
         Parameters
@@ -290,7 +290,7 @@ class MarginalMeans(Printed):
         keys = [result._labels[name].codes for name in (*names, *by)]
         return result._taken(np.lexsort(keys), [*names, *by]).summary(**shown)
 
-    def pairs(self, /, reverse: bool = False, **keywords: Any) -> "MarginalMeans":
+    def pairs(self, /, reverse: bool = False, **keywords: Any) -> MarginalMeans:
         """All differences of two means in each group, with Tukey's adjustment by default.
 
         Parameters
@@ -316,7 +316,7 @@ class MarginalMeans(Printed):
         """
         return self.contrast("pairwise", reverse=reverse, **keywords)
 
-    def _without(self, excluded: Sequence[Any], own: Sequence[str]) -> "MarginalMeans":
+    def _without(self, excluded: Sequence[Any], own: Sequence[str]) -> MarginalMeans:
         levels = self._level_names(own, is_plain=True)
         if unknown := [label for label in excluded if label not in levels]:
             known = quoted(list(dict.fromkeys(levels)))
@@ -342,7 +342,7 @@ class MarginalMeans(Printed):
         ref: Any,
         reverse: bool,
         is_plain: bool = False,
-    ) -> "MarginalMeans":
+    ) -> MarginalMeans:
         groups, levels = self._groups(by), self._level_names(own, is_plain)
         is_paired = isinstance(method, str) and method.startswith(("pair", "rev", "tuk"))
         pairs = sum(math.comb(len(rows), 2) for rows in groups)
@@ -383,11 +383,11 @@ class MarginalMeans(Printed):
             _side=0,
         )
 
-    def _taken(self, rows: Ints, names: Iterable[str]) -> "MarginalMeans":
+    def _taken(self, rows: Ints, names: Iterable[str]) -> MarginalMeans:
         labels = {name: self._labels[name].taken(rows) for name in names}
         return replace(self, _estimands=self._estimands.taken(rows), _labels=labels)
 
-    def regrid(self) -> "MarginalMeans":
+    def regrid(self) -> MarginalMeans:
         """The estimates on the response scale, so that contrasts are differences there.
 
         Returns
@@ -494,7 +494,7 @@ class MarginalMeans(Printed):
         needs_two_sides = self._adjust in ("tukey", "scheffe", "dunnettx")
         return "sidak" if is_unfit or (self._side and needs_two_sides) else self._adjust
 
-    @lazy
+    @cached_property
     @np.errstate(all="ignore")
     def _statistics(self) -> tuple[dict[str, Floats], list[Adjustment]]:
         estimands, side, (has_bounds, has_tests) = self._estimands, self._side, self._infer
@@ -537,7 +537,7 @@ class MarginalMeans(Printed):
             texts=[text.replace(MINUS, "/" if is_ratio else "-") for text in labels.texts]
         )
 
-    @lazy
+    @cached_property
     def _texts(self) -> dict[str, list[str]]:
         spelt = {name: self._spelt(own, bool(self._back)) for name, own in self._labels.items()}
         return {name: [own.texts[k] for k in own.codes.tolist()] for name, own in spelt.items()}

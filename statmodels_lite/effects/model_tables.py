@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from ..errors import (
 from ..inference.capabilities import HasCoefficients, HasLikelihood, HasPredictor
 from ..inference.model import Model
 from ..inference.tidy import tidy
-from ..numerics.lazy import lazy
 from ..plots.intervals import plot_means, use_log_scale
 from ..report.document import Grid, Part
 from ..report.results import Table
@@ -90,7 +89,7 @@ class _Entry:
             frame["std_error"] *= frame["estimate"]
         return frame.assign(is_random=is_random)[frame["estimate"].notna()]
 
-    @lazy
+    @cached_property
     def _overview(self) -> dict[str, Any]:
         return self.source.overview() if isinstance(self.source, Model) else {}
 

@@ -16,7 +16,7 @@ from ..numerics.digits import format_number
 from ..numerics.links import LINKS
 
 # Undoes one operation on rows of estimates and of their bounds, and gives its slopes.
-Undo = Callable[[Floats], tuple[Floats, Floats | float]]
+type Undo = Callable[[Floats], tuple[Floats, Floats | float]]
 
 
 class Step(NamedTuple):
@@ -84,7 +84,7 @@ class Transform(NamedTuple):
         return values, slopes[0]
 
     @property
-    def of_differences(self) -> "Transform | None":
+    def of_differences(self) -> Transform | None:
         """Differences of logs are ratios. No other transformation carries over."""
         if self.name in ("logit", "log odds ratio"):
             return Transform("log odds ratio", (_STEPS["log"],), "odds.ratio")

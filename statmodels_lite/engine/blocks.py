@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +12,8 @@ from ..design.chunks import Chunk
 from ..design.frozen import TermColumns
 from ..formula.values import Matrix, Value, take
 from ..numerics.arrays import Array, Floats, Ints, column_squares, gram
-from ..numerics.lazy import lazy
 from .layout import Layout, Products
-
-if TYPE_CHECKING:
-    from .rows import Rows
+lazy from .rows import Rows
 
 
 class Block:
@@ -28,7 +26,7 @@ class Block:
         self.positions = rows if chunk.positions is None else chunk.positions[rows]
         self.is_reused = False  # If so, its columns must survive `cross_products`.
 
-    def under(self, rows: "Rows") -> "Block":
+    def under(self, rows: Rows) -> Block:
         """The same rows with the columns of another design on the same variables."""
         return Block(rows.layout, self.chunk, self.rows)
 
@@ -71,23 +69,23 @@ class Block:
             return self._column(label, position)
         return self.numbers(label, position) / self.layout.measures[label].units[position]
 
-    @lazy
+    @cached_property
     def counts(self) -> Floats:
         """Classes × rows, where the response gives them."""
         columns = range(len(self.design.response_columns))
         return np.array([self.numbers(self.design.response, j) for j in columns])
 
-    @lazy
+    @cached_property
     def trials(self) -> Floats | None:
         return self.counts.sum(axis=0) if self.design.has_counts else None
 
-    @lazy
+    @cached_property
     def y(self) -> Floats:
         """The response: a number, the code of a class, or the share of the first count."""
         y = self.numbers(self.design.response)
         return y if self.trials is None else np.where(self.trials > 0, y / self.trials, 0)
 
-    @lazy
+    @cached_property
     def weights(self) -> Floats | None:
         """The prior weights, times any trials."""
         if "(weights)" not in self.chunk.variables:
@@ -111,7 +109,7 @@ class Block:
         """The sum of a value for each row, times the prior weights."""
         return values.sum() if self.weights is None else np.dot(values, self.weights)
 
-    @lazy
+    @cached_property
     def offset(self) -> Floats | float:
         return sum(map(self.numbers, self.design.offsets), 0.0)
 
@@ -143,7 +141,7 @@ class Block:
                 rows[start : start + len(term.names)] = self._columns_of(term)
         return rows
 
-    @lazy
+    @cached_property
     def _dense_and_spare(self) -> Floats:
         rows = self._buffer[: (self.layout.dense_width + 1) * self.size].reshape(-1, self.size)
         self._fill(rows)
@@ -167,7 +165,7 @@ class Block:
             matrix[span] = self._columns_of(term)
         return matrix
 
-    @lazy
+    @cached_property
     def _cell_groups(self) -> list[tuple[Ints, Any]]:
         """The cell of each row in each group, and the number that it holds there."""
         cell_groups: list[tuple[Ints, Any]] = []
@@ -277,7 +275,7 @@ class Block:
         table = np.bincount(cells * width + other_cells, entries, height * width)
         return table.reshape(height, width)
 
-    def quadratic(self, form: "QuadraticForm") -> Floats:
+    def quadratic(self, form: QuadraticForm) -> Floats:
         """‖A'x‖² for each row x. Leverage and the variance of a prediction are both this."""
         if form.by_cell is None:
             return column_squares(np.dot(form.root.T, self.matrix()))

@@ -11,8 +11,8 @@ from ..numerics.triangular import Reduced
 from .blocks import Block
 from .rows import Rows
 
-FoldOf = Callable[[Block], Array]  # a number for each row
-Extras = Callable[[Block], Sequence[Floats]]  # further columns, after those of the design
+type FoldOf = Callable[[Block], Array]  # a number for each row
+type Extras = Callable[[Block], Sequence[Floats]]  # further columns, after those of the design
 
 _MOST_HELD_VALUES = 500_000_000
 
@@ -51,11 +51,11 @@ class StandIn:
     rows: Floats
 
     @classmethod
-    def of(cls, *parts: Floats) -> "StandIn":
+    def of(cls, *parts: Floats) -> StandIn:
         rows = np.vstack(parts)
         return cls(Reduced.of(rows).rows if len(rows) > rows.shape[1] else rows)
 
-    def __add__(self, other: "StandIn") -> "StandIn":
+    def __add__(self, other: StandIn) -> StandIn:
         return StandIn.of(self.rows, other.rows)
 
 

@@ -7,6 +7,7 @@ what the columns before it leave unexplained. Otherwise Householder reflections 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,13 @@ from scipy import sparse
 from ..errors import DataError, listing
 from ..numerics import tolerances, triangular
 from ..numerics.arrays import Floats, Ints, Mask, column_squares
-from ..numerics.lazy import lazy
 from ..numerics.triangular import Reduced, Triangle
 from .blocks import Block, QuadraticForm
 from .layout import Layout, Products
 from .rows import Rows
 
 # Gives a block's root weights, and the responses to regress on the design.
-Weighting = Callable[[Block], tuple[Floats | None, Sequence[Floats]]]
+type Weighting = Callable[[Block], tuple[Floats | None, Sequence[Floats]]]
 
 _SMALL_WORK = 5e6  # rows × columns²
 
@@ -52,7 +52,7 @@ class Factorisation:
         """The least-squares point of the first response."""
         return self.triangle.solve(self.effects[:, 0])
 
-    @lazy
+    @cached_property
     def covariance_root(self) -> Floats:
         """A with (X'WX)⁻¹ = A A', for the columns as the user knows them."""
         return self.layout.to_raw(self.triangle.inverse)
@@ -61,7 +61,7 @@ class Factorisation:
         """Hand the share of aliased columns to those that they depend on."""
         return point - self.triangle.null_space @ point[self.aliased]
 
-    @lazy
+    @cached_property
     def _form(self) -> QuadraticForm:
         steep = self.kept[:0]
         if self.is_delicate:
@@ -111,7 +111,7 @@ class Factorisation:
             lambda b: self.lean_rows(b, factors(b)).T, self.rank, self.layout.width
         ).T
 
-    @lazy
+    @cached_property
     def lean_root(self) -> Floats:
         """Lean rows times this are whitened."""
         return self.layout.expand(self.triangle.inverse) if self.is_sparse else np.eye(self.rank)
@@ -130,7 +130,7 @@ class Factorisation:
         sizes = np.abs(sums / self.layout.spreads).max(axis=1, keepdims=True)
         return (np.abs(sums @ self.triangle.null_space) > sizes * self._slack).any(axis=1)
 
-    @lazy
+    @cached_property
     def _slack(self) -> Floats:
         layout = self.layout
         slack = tolerances.ESTIMABLE * layout.spreads + tolerances.RAW_ROUNDING * abs(layout.shifts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from ..formula.bars import RandomTerm, random_terms
 from ..numerics.arrays import Floats
 from ..numerics.blocked import Memberships, Sizes
 from ..numerics.covariance_search import Shape
-from ..numerics.lazy import lazy
 from .blocks import Block
 from .inputs import Tangent
 from .rows import Rows
@@ -53,7 +53,7 @@ class Groups:
     terms: list[Term]
 
     @classmethod
-    def of(cls, rows: Rows) -> "Groups":
+    def of(cls, rows: Rows) -> Groups:
         design, terms = rows.design, list[Term]()
         written = random_terms(design.formula)
         if not written:
@@ -85,14 +85,14 @@ class Groups:
             terms.append(Term(term, term.group + f".{earlier}" * bool(earlier), levels, light))
         return cls(terms)
 
-    @lazy
+    @cached_property
     def by_group(self) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {}
         for t, term in enumerate(self.terms):
             found.setdefault(term.written.group, []).append(t)
         return found
 
-    @lazy
+    @cached_property
     def factors(self) -> list[list[int]]:
         """The terms of each grouping factor, that with the most effects first."""
         return sorted(
@@ -103,18 +103,18 @@ class Groups:
     def _width(self, terms: Sequence[int]) -> int:
         return sum(len(self.terms[t].columns) for t in terms)
 
-    @lazy
+    @cached_property
     def order(self) -> list[int]:
         return [t for own in self.factors for t in own]
 
-    @lazy
+    @cached_property
     def sizes(self) -> Sizes:
         return Sizes(
             tuple(len(self.terms[own[0]].levels) for own in self.factors),
             tuple(map(self._width, self.factors)),
         )
 
-    @lazy
+    @cached_property
     def shape(self) -> Shape:
         return Shape([len(self.terms[t].columns) for t in self.order])
 

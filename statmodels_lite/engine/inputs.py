@@ -199,7 +199,7 @@ class Tangent:
     slopes: Mapping[str, Floats]
 
     @classmethod
-    def of(cls, block: Block, slopes: Mapping[str, Floats]) -> "Tangent":
+    def of(cls, block: Block, slopes: Mapping[str, Floats]) -> Tangent:
         design, parts = block.design, []
         for label, slope in slopes.items():
             if terms := [t for t, term in enumerate(design.terms) if label in term.variables]:

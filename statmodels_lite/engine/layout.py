@@ -10,7 +10,7 @@ those few sums by the sparse matrix `expansion`, never to the rows.
 
 import itertools
 import math
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,6 @@ from scipy import sparse
 
 from ..design.frozen import Design, Numbers, TermColumns
 from ..numerics.arrays import Floats
-from ..numerics.lazy import lazy
 
 _FEWEST_CODED_COLUMNS = 6
 
@@ -106,16 +105,16 @@ class Layout:
         values = [x for term in self.terms for x in self._across(term, quantity)]
         return np.array([1.0] * self.intercept + values)
 
-    @lazy
+    @cached_property
     def units(self) -> Floats:
         return self._per_column("units") if self.is_scaled else np.ones(self.width)
 
-    @lazy
+    @cached_property
     def spreads(self) -> Floats:
         """Roughly how far each working column ranges."""
         return self._per_column(lambda m: [s or abs(c) or 1 for s, c in zip(m.spans, m.centres)])
 
-    @lazy
+    @cached_property
     def varying_shares(self) -> Floats:
         """The share of each raw column's size that is variation and not offset."""
         return self._per_column(
@@ -144,7 +143,7 @@ class Layout:
         choices = [[(v, j) for j in range(len(self.measures[v].names))] for v in reversed(labels)]
         return list(itertools.product(*choices))
 
-    @lazy
+    @cached_property
     def cell_groups(self) -> list[CellGroup]:
         cell_groups, start = [], 0
         for term, _ in self.coded_terms:
@@ -154,11 +153,11 @@ class Layout:
                 start += cells
         return cell_groups
 
-    @lazy
+    @cached_property
     def group_pairs(self) -> list[tuple[int, int]]:
         return list(itertools.combinations_with_replacement(range(len(self.cell_groups)), 2))
 
-    @lazy
+    @cached_property
     def expansion(self) -> Any:
         """Columns × (dense rows, then cells): how each column of X is made of those."""
         identity = sparse.eye_array(self.dense_width)
@@ -181,7 +180,7 @@ class Layout:
         """Coefficients of the columns (first axis), as those of the dense rows and the cells."""
         return self._contraction @ coefficients if self.coded_terms else coefficients
 
-    @lazy
+    @cached_property
     def _contraction(self) -> Any:
         return self.expansion.T.tocsr()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from ..design.chunks import Chunk, make_chunk
 from ..design.frozen import Design
@@ -10,8 +10,6 @@ from ..design.recipe import Recipe
 from ..errors import DataError
 from ..frames.in_memory import Frame
 from ..frames.partitions import Partitions
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class LazyChunks:
         recipes = filter(None, (self.recipe, self.extra, self.inputs))
         return list(dict.fromkeys(name for recipe in recipes for name in recipe.types))
 
-    def fold(self, function: Callable[[Chunk], Result]) -> Result:
+    def fold[Result](self, function: Callable[[Chunk], Result]) -> Result:
         def of_partition(table: Frame) -> tuple[Result, int]:
             chunk, checksum = self._chunk(table)
             return function(chunk), checksum

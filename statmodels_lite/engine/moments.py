@@ -51,7 +51,7 @@ class Moments:
     squares: Floats  # likewise, a diagonal
 
     @classmethod
-    def by_class(cls, rows: Rows) -> "Moments":
+    def by_class(cls, rows: Rows) -> Moments:
         grams = rows.fold(lambda block: np.array([gram(x) for x in _by_class(block)]))
         counts, sums = grams[:, 0, 0], grams[:, 0, 1:]
         means = sums / counts[:, None]
@@ -60,7 +60,7 @@ class Moments:
         return cls(rows, counts.astype(int), means, scatter, squares)
 
     @classmethod
-    def pooled(cls, rows: Rows) -> "Moments":
+    def pooled(cls, rows: Rows) -> Moments:
         sums, products = rows.fold(lambda b: (_class_sums(b, x := b.matrix()), gram(x)))
         means = sums[:, 1:] / sums[:, :1]
         scatter = products[1:, 1:] - sums[:, 1:].T @ means
@@ -69,7 +69,7 @@ class Moments:
         )
 
     @classmethod
-    def of_each_column(cls, rows: Rows) -> "Moments":
+    def of_each_column(cls, rows: Rows) -> Moments:
         sums, squares = rows.fold(
             lambda b: (_class_sums(b, x := b.matrix()), _class_sums(b, x * x))
         )
@@ -124,7 +124,7 @@ class Moments:
         is_constant = np.sqrt(scatter) <= triangular.negligible(0 * sizes, sizes)
         steps = dummy_steps(self.rows) if is_constant.any() else np.zeros(scatter.shape[1])
         if len(refused := np.argwhere(is_constant & (steps == 0))):
-            k, j = refused[0]
+            k, j = refused[0].tolist()
             self._refuse(k, f"{self.rows.design.names[j + 1]} is constant")
         variances = np.where(is_constant, 0, scatter) / np.maximum(self.counts[:, None] - 1, 1)
         return np.sqrt(variances), steps
@@ -149,7 +149,7 @@ class Moments:
 class _FewValues:
     values: list[float]  # up to three distinct ones
 
-    def __add__(self, other: "_FewValues") -> "_FewValues":
+    def __add__(self, other: _FewValues) -> _FewValues:
         return _FewValues(list(dict.fromkeys(self.values + other.values))[:3])
 
 
@@ -161,7 +161,7 @@ def dummy_steps(rows: Rows) -> Floats:
         # A few rows rule out most columns.
         few = np.count_nonzero(np.diff(np.sort(columns[:, :_FIRST_ROWS])), axis=1) < 2
         found = (
-            pd.unique(column) if is_few else np.arange(3) for column, is_few in zip(columns, few)
+            pd.unique(column) if is_few else np.arange(3.0) for column, is_few in zip(columns, few)
         )
         return {j: _FewValues(own[:3].tolist()) for j, own in enumerate(found)}
 

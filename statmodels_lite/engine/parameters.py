@@ -20,7 +20,7 @@ from .factor import Factorisation
 
 # Entries (a, b, a value for each row) of a symmetric matrix over the predictors, with a <= b.
 # Those that are left out are zero.
-Entries = Iterable[tuple[int, int, Floats]]
+type Entries = Iterable[tuple[int, int, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +127,7 @@ class Parameters:
 
         `covariance` is that of a point with its whitened self.
         """
-        split, total = len(covariance) - self.extras, 0
+        split, total = len(covariance) - self.extras, np.zeros(block.size)
         whitened = block.times(self.factor.triangle.inverse)
         parts = [*np.split(covariance[:split], self.equations), *covariance[split:, None]]
         for a, b, weights in entries:

@@ -34,7 +34,7 @@ class Linearised(Protocol):
         """The root weights and the response of the next least-squares step."""
 
 
-Problem = Callable[[Block], Linearised]
+type Problem = Callable[[Block], Linearised]
 
 
 class Sweep(NamedTuple):
@@ -74,7 +74,7 @@ class Solver:
         self._may_use_single = (
             layout.width >= _FEWEST_SINGLE_COLUMNS
             and not layout.coded_terms
-            and layout.varying_shares.min() > _LEAST_VARYING_SHARE
+            and float(layout.varying_shares.min()) > _LEAST_VARYING_SHARE
         )
         self._latest: tuple[Sweep, Factorisation, bool] | None = None  # and whether it is rough
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,6 @@ from ..numerics.arrays import Floats, Ints
 from .blocks import Block
 from .layout import Layout
 from .lazy_chunks import LazyChunks
-
-Result = TypeVar("Result")
 
 # A block should stay in the cache, yet be long enough to hide the cost of calling numpy.
 BLOCK_VALUES = 400_000
@@ -72,7 +70,7 @@ class Rows:
     def design(self) -> Design:
         return self.layout.design
 
-    def using(self, design: Design, dense: bool = False) -> "Rows":
+    def using(self, design: Design, dense: bool = False) -> Rows:
         """With `dense`, for a model that reads `Block.matrix` and so gains nothing from codes."""
         if design is self.design and not (dense and self.layout.coded_terms):
             return replace(self, only_block=None)
@@ -119,7 +117,7 @@ class Rows:
         is_worth_it = least < equations * self.layout.width < 2_000
         return parallel.one_blas_thread() if is_worth_it else nullcontext()
 
-    def for_many_passes(self) -> "Rows":
+    def for_many_passes(self) -> Rows:
         """For one thread. Rows that make a single block fill it only once."""
         source, block = self.available, None
         if isinstance(source, Chunk) and 0 < source.size <= self._block_rows(None):
@@ -127,7 +125,7 @@ class Rows:
             block.is_reused = True
         return replace(self, only_block=block, is_verified=True)
 
-    def thinned(self, about: int) -> "Rows | None":
+    def thinned(self, about: int) -> Rows | None:
         """Evenly spread rows, if they are in memory."""
         return self.only(self.positions[:: 1 + self.size // about]) if self.is_in_memory else None
 
@@ -181,7 +179,7 @@ class Rows:
         chunk = self._chunk
         return chunk.index(chunk.positions)
 
-    def only(self, positions: Ints) -> "Rows":
+    def only(self, positions: Ints) -> Rows:
         """The rows at some positions in the data."""
         source = replace(self._chunk, positions=positions)
         return replace(self, source=source, size=len(positions), only_block=None)
@@ -220,7 +218,7 @@ class Rows:
             width = self.row_cost
         return min(max(BLOCK_VALUES // (width + 1), BLOCK_ROWS[0]), BLOCK_ROWS[1])
 
-    def _over_blocks(
+    def _over_blocks[Result](
         self, chunk: Chunk, function: Callable[[Block], Result], block_rows: int
     ) -> Result:
         if 0 < chunk.size <= block_rows:
@@ -236,7 +234,7 @@ class Rows:
         shares = parallel.shares(chunk.size, block_rows) if chunk.size else []
         return parallel.merge_all(parallel.each(lambda s: parallel.merge_all(results(s)), shares))
 
-    def fold(
+    def fold[Result](
         self, function: Callable[[Block], Result], width: int | None = None, least_rows: int = 0
     ) -> Result:
         """Add up the function of every block. `width` is how many values a row it works on."""

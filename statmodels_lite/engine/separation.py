@@ -13,7 +13,7 @@ which proves that none of those can be widened. They are pinned too, and the sea
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,6 @@ import numpy as np
 from ..errors import DataError
 from ..numerics import tolerances
 from ..numerics.arrays import Floats, Mask, row_norms
-from ..numerics.lazy import lazy
 from ..numerics.parallel import Largest
 from .blocks import Block
 from .parameters import Entries, Parameters
@@ -37,7 +36,7 @@ class Separation(NamedTuple):
     directions: Floats | None  # coefficients × those in which the data set no bound, if known
 
     @classmethod
-    def along(cls, free: Floats, to_coefficients: Floats) -> "Separation":
+    def along(cls, free: Floats, to_coefficients: Floats) -> Separation:
         """From whitened directions, and the map from whitened vectors to the coefficients."""
         directions = to_coefficients @ free
         moves = row_norms(directions) > tolerances.UNBOUNDED * row_norms(to_coefficients)
@@ -60,7 +59,7 @@ class Sides:
     members: Callable[[Block], Mask]  # sides × rows: which rows have that margin
 
 
-Chosen = Callable[[Block], Mask]  # sides × rows
+type Chosen = Callable[[Block], Mask]  # sides × rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +77,7 @@ class _Margins:
     def at(self, block: Block, point: Floats) -> Floats:
         return self.sides.contrasts @ self.parameters.predictors(point, block, with_offset=False)
 
-    @lazy
+    @cached_property
     def _negligible(self) -> float:
         """A sum of the squares of margins, along a direction of length 1."""
         factor = self.parameters.factor

@@ -37,7 +37,7 @@ class ConfusionMatrix(Table):
     positive: str | None = None
 
     @classmethod
-    def of(cls, counts: Array, classes: Sequence[str], event: int | None) -> "ConfusionMatrix":
+    def of(cls, counts: Array, classes: Sequence[str], event: int | None) -> ConfusionMatrix:
         counts = counts.astype(int) if (counts == np.round(counts)).all() else counts
         axes = pd.Index(classes, name="predicted"), pd.Index(classes, name="true")
         event = 1 if event is None and len(classes) == 2 else event

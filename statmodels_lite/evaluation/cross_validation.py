@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,12 @@ from ..inference.clusters import group_codes
 from ..inference.influence import cost_without_each
 from ..inference.model import Model
 from ..numerics.arrays import Floats
-from ..numerics.lazy import lazy
 from ..numerics.r_random import RRandom
 from ..report.document import Part, Printed
 from .folds import MOST_LISTED_CASES, draw_folds, grouped_folds
 from .held_out import Resampler, Truth, forecasts_of
 
-Cost = Callable[[Any, Any], float]
+type Cost = Callable[[Any, Any], float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +47,7 @@ class CrossValidation(Printed):
     n: int
     n_groups: int | None = None  # if they were held out whole
 
-    @lazy
+    @cached_property
     def delta(self) -> tuple[float, float] | None:
         return self._delta() if callable(self._delta) else self._delta
 

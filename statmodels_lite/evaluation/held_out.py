@@ -41,13 +41,13 @@ class Truth:
     cases: Floats | None  # classes × rows, for a classifier
 
     @classmethod
-    def of(cls, fit: Model, rows: Rows) -> "Truth":
+    def of(cls, fit: Model, rows: Rows) -> Truth:
         y, weights = rows.gather(lambda block: [block.y, block.weighted(np.ones(block.size))], 2, 0)
         if not (isinstance(fit, HasClasses) and fit.is_classifier):
             return cls(y, weights, None)
         return cls(y, weights, rows.gather(lambda block: cases_of(fit, block), len(fit.classes), 0))
 
-    def at(self, rows: Ints | Mask, weights: Floats | None = None) -> "Truth":
+    def at(self, rows: Ints | Mask, weights: Floats | None = None) -> Truth:
         """Of some rows, perhaps under other weights."""
         own = self.weights[rows]
         weights = own if weights is None else weights
@@ -87,7 +87,7 @@ class Resampler:
     truth: Truth
 
     @classmethod
-    def of(cls, fit: Model, scored: Mask | None = None) -> "Resampler":
+    def of(cls, fit: Model, scored: Mask | None = None) -> Resampler:
         check_can_fold(fit)
         truth, frame = Truth.of(fit, fit.rows), fit.rows.as_frame(_columns_read(fit))
         scored = truth.weights > 0 if scored is None else scored

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from ..errors import DataError, check_level, choose, quoted, warn
 from ..formula.values import Factor, numbers
 from ..numerics.arrays import EPSILON, Floats, is_whole
 from ..numerics.distributions import critical_value
-from ..numerics.lazy import lazy
 from ..plots.curves import plot_error_rates, plot_roc
 from ..report.document import Part, Printed
 from .confusion import as_classes, class_position, paired
@@ -41,7 +41,7 @@ class Roc(Printed):
     sign: int = 1  # -1 where low scores mark the second class, and `scores` are negated
 
     @classmethod
-    def of(cls, classes: tuple[str, ...], scores: Floats, counts: Any, sign: int = 1) -> "Roc":
+    def of(cls, classes: tuple[str, ...], scores: Floats, counts: Any, sign: int = 1) -> Roc:
         """From each row's score, and its counts of negatives and of positives."""
         for name, count in zip(classes, counts):
             if not count.any():
@@ -62,7 +62,7 @@ class Roc(Printed):
         """At each score, with ties counting half."""
         return (np.cumsum(counts) - counts / 2) / counts.sum()
 
-    @lazy
+    @cached_property
     def auc(self) -> float:
         """The chance that a positive row outscores a negative one."""
         return float(self.positives @ self._share_below(self.negatives) / self.positives.sum())

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from scipy import sparse
 
 from ..errors import FormulaError, is_flag, listing
 from ..numerics.arrays import Floats
-from ..numerics.lazy import lazy
 from .labels import aligned, is_unlabelled
 from .limits import MAX_CONTRASTS
 from .values import Matrix
@@ -31,11 +30,11 @@ class Coding:
     omitted: int | None = None
     given: Floats | None = None
 
-    @lazy
+    @cached_property
     def _picked(self) -> list[int]:
         return [level for level in range(self.levels) if level != self.omitted]
 
-    @lazy
+    @cached_property
     def columns(self) -> Floats:
         """Columns × levels."""
         return np.eye(self.levels)[self._picked] if self.given is None else self.given.T.copy()

@@ -15,7 +15,7 @@ from .evaluate import Scope
 from .syntax import Call, Chain, Expression, Name, Unary, children, names_in
 from .values import Factor, Logical, Matrix, Temporal, Value, numbers
 
-Slope = Floats | None
+type Slope = Floats | None
 
 _KNOWN: dict[str, Callable[[Floats], Any]] = {
     **dict.fromkeys(["I", "offset", "(", "+"], lambda x: 1),

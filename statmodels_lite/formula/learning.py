@@ -20,7 +20,7 @@ from ..numerics.arrays import Array, Floats
 class Distinct:
     values: Array  # sorted
 
-    def __add__(self, other: "Distinct") -> "Distinct":
+    def __add__(self, other: Distinct) -> Distinct:
         return Distinct(np.union1d(self.values, other.values))
 
 
@@ -29,7 +29,7 @@ class Range:
     low: float
     high: float
 
-    def __add__(self, other: "Range") -> "Range":
+    def __add__(self, other: Range) -> Range:
         return Range(min(self.low, other.low), max(self.high, other.high))
 
 
@@ -37,7 +37,7 @@ class Range:
 class Least:
     values: Floats
 
-    def __add__(self, other: "Least") -> "Least":
+    def __add__(self, other: Least) -> Least:
         return Least(np.minimum(self.values, other.values))
 
 
@@ -47,7 +47,7 @@ class Ranked:
 
     ranks: dict[str, int]
 
-    def __add__(self, other: "Ranked") -> "Ranked":
+    def __add__(self, other: Ranked) -> Ranked:
         return Ranked(self.ranks | other.ranks)
 
 

@@ -29,7 +29,7 @@ class Unary:
     """A prefix operator, or "(" for brackets."""
 
     operator: str
-    operand: "Expression"
+    operand: Expression
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Chain:
     """Operands joined left to right by operators of one precedence. A long sum stays flat."""
 
     operators: tuple[str, ...]
-    operands: tuple["Expression", ...]
+    operands: tuple[Expression, ...]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Call:
     """Also `x$name`, `x[...]` and `x[[...]]`, whose function is "$", "[" or "[["."""
 
     function: str
-    operands: tuple["Expression", ...]
+    operands: tuple[Expression, ...]
     keywords: tuple[str, ...]  # "" for an argument given by position
 
 

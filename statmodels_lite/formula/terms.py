@@ -14,7 +14,7 @@ from .limits import MAX_TERMS, MAX_WIDE_COLUMNS
 from .parser import Spelled, parse
 from .syntax import Call, Chain, Expression, Name, Number, Text, Unary, deparse, names_in, walk
 
-Term = tuple[str, ...]  # the labels of its variables
+type Term = tuple[str, ...]  # the labels of its variables
 
 _DOT = Name(".")
 _PRODUCTS = {

@@ -70,14 +70,14 @@ class Factor:
     has_numeric_levels: bool = False
 
     @classmethod
-    def of_text(cls, labels: Iterable[str | None]) -> "Factor":
+    def of_text(cls, labels: Iterable[str | None]) -> Factor:
         codes, levels = pd.factorize(np.array(list(labels), dtype=object))
         return cls(codes, tuple(levels), is_text=True)
 
     def look_up(self, per_level: Any, missing: Any) -> Array:
         return np.append(per_level, missing).take(self.codes)
 
-    def with_levels(self, levels: Sequence[str]) -> "Factor":
+    def with_levels(self, levels: Sequence[str]) -> Factor:
         """The same labels under other levels. A label that is not among them becomes missing."""
         if tuple(levels) == self.levels:
             return self
@@ -86,7 +86,7 @@ class Factor:
         recoded = np.array([*codes, -1], np.min_scalar_type(-len(levels) - 1)).take(self.codes)
         return replace(self, codes=recoded, levels=tuple(levels))
 
-    def led_by(self, levels: Sequence[str]) -> "Factor":
+    def led_by(self, levels: Sequence[str]) -> Factor:
         """The known levels first, then any others, which a design will refuse if they occur."""
         return self.with_levels(list(dict.fromkeys([*levels, *self.levels])))
 

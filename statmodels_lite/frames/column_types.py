@@ -46,7 +46,7 @@ class ColumnType:
     shortest: float = np.inf  # of the durations, in seconds, until their unit is settled
 
     @classmethod
-    def of(cls, value: Value) -> "ColumnType":
+    def of(cls, value: Value) -> ColumnType:
         if isinstance(value, np.ndarray):
             return NUMBERS
         if isinstance(value, Factor):
@@ -54,13 +54,13 @@ class ColumnType:
             return cls("labels", value.levels, value.ordered, value.is_text, None, None, is_numeric)
         if isinstance(value, Duration):
             unit = value.seconds_per_unit
-            shortest = np.fmin.reduce(np.abs(value.values), initial=np.inf) * unit
+            shortest = float(np.fmin.reduce(np.abs(value.values), initial=np.inf)) * unit
             return cls("durations", seconds_per_unit=unit, shortest=shortest)
         if isinstance(value, Matrix):
             return cls("numbers", value.names)
         return cls(kind_of(value), zone=value.zone if isinstance(value, Instant) else None)
 
-    def __add__(self, other: "ColumnType") -> "ColumnType":
+    def __add__(self, other: ColumnType) -> ColumnType:
         """A partition of only gaps reads as numbers, and one of only midnights as dates."""
         if self.kind != other.kind:
             return other if self.kind == "numbers" or other.kind == "times" else self
@@ -74,7 +74,7 @@ class ColumnType:
         levels = joined_levels(self.levels, other.levels, read_number if is_numeric else str)
         return replace(self, levels=levels, has_numeric_levels=is_numeric)
 
-    def settled(self) -> "ColumnType":
+    def settled(self) -> ColumnType:
         """Once all rows have been seen."""
         if self.seconds_per_unit == 1:
             return replace(self, seconds_per_unit=automatic_unit(self.shortest), shortest=np.inf)

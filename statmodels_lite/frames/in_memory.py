@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import narwhals as nw
@@ -15,14 +16,12 @@ from ..errors import ArgumentError, DataError, listing
 from ..formula.values import Value, take
 from ..numerics import parallel
 from ..numerics.arrays import Ints
-from ..numerics.lazy import lazy
 from .checksums import Watch
 from .columns import as_list, read_column
 from .lazy_polars import Collected
 
 # From so many rows on, work on separate columns is worth a thread each.
 MANY_ROWS = 50_000
-_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class HoldsRows:
@@ -43,7 +42,7 @@ class Frame(HoldsRows):
     watch: Watch | None = None  # where a fit shares its memory with the caller's frame
     stored_index: tuple[str, ...] = ()  # columns in which pandas stored its index
 
-    @lazy
+    @cached_property
     def index(self) -> pd.Index:
         return pd.RangeIndex(self.size) if self.labels is None else self.labels
 
@@ -51,7 +50,7 @@ class Frame(HoldsRows):
     def index_names(self) -> list[Any]:
         return list(self.index.names)
 
-    @lazy
+    @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
@@ -79,7 +78,7 @@ class Frame(HoldsRows):
         if self.watch:
             self.watch.verify(self.size)
 
-    def collected(self, names: Sequence[str]) -> "Frame":
+    def collected(self, names: Sequence[str]) -> Frame:
         """A table in which at least these columns can be read."""
         return self
 
@@ -88,10 +87,10 @@ class Frame(HoldsRows):
             {name: self.source[self._positions[name]] for name in names}, self.index
         )
 
-    def with_values(self, values: dict[str, Value]) -> "Frame":
+    def with_values(self, values: dict[str, Value]) -> Frame:
         return replace(self, ready=self.ready | values) if values else self
 
-    def take(self, positions: Ints) -> "Frame":
+    def take(self, positions: Ints) -> Frame:
         """Some rows of the values that are ready."""
         values = {name: take(value, positions) for name, value in self.ready.items()}
         return Frame(None, (), len(positions), self.index[positions], values)
@@ -193,9 +192,8 @@ def in_memory(data: Any, keep: bool) -> Frame:
     if _are_records(data):
         data = pd.DataFrame(data)
     if isinstance(data, pd.DataFrame):
-        frame = data.copy(deep=not _COPY_ON_WRITE) if keep else data
+        frame = data.copy(deep=False) if keep else data
         names = tuple(map(str, as_list(data.columns.values)))
-        watch = watch if _COPY_ON_WRITE else None
         return _PandasFrame(frame, names, len(frame), frame.index, watch=watch)
     if isinstance(data, Mapping):
         return _from_mapping(data, keep)

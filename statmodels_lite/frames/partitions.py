@@ -6,10 +6,15 @@ import pickle
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
+lazy from cloudpickle import Pickler  # type: ignore[import-untyped]
+lazy from dask import delayed
+lazy from dask.base import get_scheduler
+lazy from distributed import as_completed
+
 from ..numerics import parallel
-from ..numerics.lazy import lazy
 from ..numerics.progress import progress_bar
 from .in_memory import Frame, HoldsRows, in_memory
 
@@ -22,7 +27,7 @@ class Partitions(HoldsRows):
     stored_index: ClassVar[tuple[str, ...]] = ()
     frame: Any
 
-    @lazy
+    @cached_property
     def _columns(self) -> dict[str, Any]:
         return {str(name): name for name in self.frame.columns}
 
@@ -58,8 +63,6 @@ class Partitions(HoldsRows):
 
     def fold(self, names: Iterable[str], function: Callable[[Frame], Any]) -> Any:
         """Merge the function of each partition in a tree, on the active scheduler."""
-        from dask import delayed
-
         task = delayed(_Task(function), name="statmodels-lite", traverse=False, pure=False)
         level = [task(partition) for partition in self._only(names).to_delayed()]
         first_merges = level = _merged(level)
@@ -74,20 +77,14 @@ class Partitions(HoldsRows):
 
 
 def _merged(results: Sequence[Any]) -> list[Any]:
-    from dask import delayed
-
     starts = range(0, len(results), _FAN_IN)
     return [delayed(parallel.merge_all)(results[start : start + _FAN_IN]) for start in starts]
 
 
 def _compute(result: Any, milestones: Sequence[Any]) -> Any:
-    from dask.base import get_scheduler
-
     client: Any = getattr(get_scheduler(), "__self__", None)
     with progress_bar("Pass over the partitions", len(milestones)) as bar:
         if hasattr(client, "as_current"):
-            from distributed import as_completed
-
             futures = client.compute([result, *milestones], optimize_graph=False)
             final, pending = futures[0], as_completed(futures[1:])
             del futures  # The cluster can free a sum only when no future refers to it.
@@ -104,8 +101,6 @@ class _Task:
     """A function of a table, packed once. The training data of any fit in it stays behind."""
 
     def __init__(self, function: Callable[[Frame], Any], if_empty: Any = None) -> None:
-        from cloudpickle import Pickler  # type: ignore[import-untyped]
-
         class WithoutFrames(Pickler):  # type: ignore[misc]
             def reducer_override(self, value: Any) -> Any:
                 if isinstance(value, HoldsRows):

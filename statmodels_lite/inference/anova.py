@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,6 @@ from .model import Model
 from .same_rows import check_same_rows
 from .variance_tables import squares_table
 
-AnyFit = TypeVar("AnyFit", bound=Model)
 _TESTS = {"F": "F", "Chisq": "Chisq", "LRT": "Chisq", "LR": "Chisq", "Rao": "Rao", "none": None}
 
 
@@ -212,7 +211,7 @@ def _marginal(fit: HasLikelihood, kind: int, test: str | None) -> Table:
     return AnovaTable(pd.DataFrame(columns, [*labels, "Residuals"]), heading)
 
 
-def summing_to_zero(fit: AnyFit) -> AnyFit:
+def summing_to_zero[AnyFit: Model](fit: AnyFit) -> AnyFit:
     design = fit.design
     factors = [v for v in design.predictors if isinstance(design.variables[v], Categories)]
     return fit.refit(contrasts=dict.fromkeys(factors, "contr.sum")) if factors else fit

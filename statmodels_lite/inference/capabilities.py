@@ -6,6 +6,7 @@ handed back to the engine.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -22,7 +23,6 @@ from ..errors import ModelError, warn
 from ..numerics import newton
 from ..numerics.arrays import Array, Floats, Ints, Mask
 from ..numerics.families import Family
-from ..numerics.lazy import lazy
 from .model import Model
 from .scales import Scale, scales_of
 
@@ -53,11 +53,11 @@ class Estimates:
     separation: Separation = NO_SEPARATION
     slopes: int | None = None  # how many of the first `coef` and its kin show, if not all
 
-    @lazy
+    @cached_property
     def kept(self) -> Ints:
         return np.flatnonzero(~np.isnan(self.values))
 
-    @lazy
+    @cached_property
     def has_error(self) -> Mask:
         """Which are neither aliased nor infinite."""
         mask = ~np.isnan(self.values)
@@ -343,7 +343,7 @@ class HasFamily(HasPredictor):
 
     family: Family
 
-    @lazy
+    @cached_property
     def is_frequency_table(self) -> bool:
         """Not where the response is a share of the trials."""
         if not (self.family.takes_trials and self.weights_count_cases):
@@ -375,7 +375,7 @@ class HasWorkingFit(HasLikelihood, HasScores, HasFamily):
     def pearson_squares(self) -> float:
         raise NotImplementedError
 
-    @lazy
+    @cached_property
     def parameters(self) -> Parameters:
         return Parameters(self.factor)
 

@@ -25,7 +25,7 @@ _MOST_WAYS = 3
 # HC2 and HC3 need two matrices for each cluster, so many clusters take several passes.
 _MOST_VALUES_A_PASS = 5_000_000
 
-Way = tuple[Expression, ...]  # variables, each combination of which is a cluster
+type Way = tuple[Expression, ...]  # variables, each combination of which is a cluster
 
 
 class Clusters(NamedTuple):

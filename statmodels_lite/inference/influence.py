@@ -1,6 +1,7 @@
 """What each row does to a fit, in closed form and one pass."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from ..formula.syntax import Call, Chain, functions_in, walk
 from ..numerics import parallel, tolerances
 from ..numerics.arrays import Floats, row_norms
 from ..numerics.families import gaussian
-from ..numerics.lazy import lazy
 from .capabilities import HasWorkingFit
 
 
@@ -31,7 +31,7 @@ class Deletion:
             is_full = self.hat > tolerances.FULL_LEVERAGE
             self.hat[is_full], self.slack[is_full] = 1, np.nan
 
-    @lazy
+    @cached_property
     def variance(self) -> Floats | float:
         """The dispersion without the row."""
         fit = self.fit
@@ -79,7 +79,7 @@ class Deletion:
             fall /= rest / (fit.df - 1) if fit.df > 1 else np.nan
         return np.copysign(np.sqrt(fall), self._deviance)
 
-    @lazy
+    @cached_property
     def _deviance(self) -> Floats:
         return self.fit.family.deviance_residuals(
             self.block.y, self.working.eta, self.block.weighted(1.0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 from ..design.frozen import Design
 from ..design.request import Request
@@ -11,8 +11,6 @@ from ..engine.new_rows import new_rows
 from ..engine.rows import Rows
 from ..errors import FitError, warn
 from ..numerics.arrays import Floats
-
-Figure = TypeVar("Figure")
 
 
 class Move(NamedTuple):
@@ -28,8 +26,8 @@ class Selection(NamedTuple):
     """How a formula was chosen from the data. A saved model keeps only the path."""
 
     path: list[Move]
-    start: "Model | None" = None
-    search: "Callable[[Any], Model] | None" = None  # from a fit like `start` to its choice
+    start: Model | None = None
+    search: Callable[[Any], Model] | None = None  # from a fit like `start` to its choice
     columns: tuple[str, ...] = ()  # of the data, which the search reads
 
 
@@ -139,7 +137,7 @@ class Model:
         """Each row's `forecast` by the fit to the others, if that has a closed form."""
         return None
 
-    def figure(self, name: str, compute: Callable[[], Figure]) -> Figure:
+    def figure[Figure](self, name: str, compute: Callable[[], Figure]) -> Figure:
         if name not in self.figures:
             self.figures[name] = compute()
         return self.figures[name]

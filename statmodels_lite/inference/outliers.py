@@ -33,7 +33,7 @@ class Extremes:
     most: int
 
     @classmethod
-    def of(cls, values: Floats, block: Block, most: int = 1) -> "Extremes":
+    def of(cls, values: Floats, block: Block, most: int = 1) -> Extremes:
         sizes: Floats = np.fmax(np.abs(values), -1.0)
         if block.weights is not None:
             sizes[block.weights == 0] = -1
@@ -45,7 +45,7 @@ class Extremes:
         ]
         return cls([], most) + cls(found, most)
 
-    def __add__(self, other: "Extremes") -> "Extremes":
+    def __add__(self, other: Extremes) -> Extremes:
         ranked = sorted(self.found + other.found, key=lambda extreme: -abs(extreme.value))
         return Extremes(ranked[: self.most], self.most)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,6 @@ from .anova import chosen_test
 from .capabilities import HasLikelihood, HasWorkingFit, Submodel
 from .model import Model
 
-Fit = TypeVar("Fit", bound=HasLikelihood)
-AnyFit = TypeVar("AnyFit", bound=Model)
-
 
 def read_scope(fit: Model, scope: Any) -> Terms:
     """A scope given as a formula, a fit, or a list of term labels."""
@@ -33,7 +30,7 @@ def read_scope(fit: Model, scope: Any) -> Terms:
     return updated(fit.design.formula, text if "~" in text else f"~ {text}")
 
 
-def on_same_rows(fit: AnyFit, formula: Terms, terms: Iterable[Term]) -> AnyFit:
+def on_same_rows[AnyFit: Model](fit: AnyFit, formula: Terms, terms: Iterable[Term]) -> AnyFit:
     terms = list(terms)
     complete_in: dict[str, Expression] = {}
     if fit.rows.dropped:
@@ -42,7 +39,7 @@ def on_same_rows(fit: AnyFit, formula: Terms, terms: Iterable[Term]) -> AnyFit:
     return fit.refit(formula=formula.spell(terms), complete_in=complete_in, contrasts=contrasts)
 
 
-def enlarged(fit: Fit, upper: Terms) -> Fit:
+def enlarged[Fit: HasLikelihood](fit: Fit, upper: Terms) -> Fit:
     formula = updated(fit.design.formula, f"~ . + {upper.spell_terms(upper.terms) or '.'}")
     if len(formula.terms) == len(fit.design.terms):
         return fit

@@ -11,14 +11,15 @@ from ..errors import ArgumentError, FitError, check_number, choose, is_flag
 from ..formula.terms import Terms
 from ..numerics.progress import progress_bar
 from ..report.results import AnovaTable
+from .capabilities import HasLikelihood
 from .model import Model, Move, Selection
-from .selection import Candidates, Fit, changes, enlarged, on_same_rows, read_scope
+from .selection import Candidates, changes, enlarged, on_same_rows, read_scope
 
 # As in R, a move must lower the criterion of the refitted model, but for this much rounding.
 _ROUNDING = 1e-7
 
 
-def step(
+def step[Fit: HasLikelihood](
     fit: Fit, scope: Any = None, direction: str | None = None, k: float = 2, trace: int = 0
 ) -> Fit:
     """Add or drop one term at a time while the AIC falls. The result's `steps` lists the path.
@@ -87,7 +88,7 @@ class _Search:
         return moves
 
     @np.errstate(all="ignore")
-    def __call__(self, fit: Fit, trace: bool = False) -> Fit:
+    def __call__[Fit: HasLikelihood](self, fit: Fit, trace: bool = False) -> Fit:
         if not np.isfinite(criterion := fit.criterion(self.k)):
             raise FitError("This fit has no finite AIC, so step cannot rank models. Use drop1.")
         lower = read_scope(fit, "~ 1" if self.lower is None else self.lower)

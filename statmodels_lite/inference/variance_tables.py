@@ -38,7 +38,7 @@ class VarianceTable(Table):
     notes: Sequence[str] = ()
 
     @classmethod
-    def of(cls, table: pd.DataFrame, digits: int = 4, notes: Sequence[str] = ()) -> "VarianceTable":
+    def of(cls, table: pd.DataFrame, digits: int = 4, notes: Sequence[str] = ()) -> VarianceTable:
         return cls(table if table.iat[-1, 0] else table.iloc[:-1, :3], (), digits, notes)
 
     def __getitem__(self, key: Any) -> Any:

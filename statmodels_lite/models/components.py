@@ -12,7 +12,7 @@ from ..design.frozen import Categories
 from ..errors import listing, suggestion
 from ..formula.values import Factor, Matrix
 
-Components = dict[str, Callable[[Any], Any]]
+type Components = dict[str, Callable[[Any], Any]]
 
 # What to write for names that statsmodels or scikit-learn has.
 _INSTEAD = {

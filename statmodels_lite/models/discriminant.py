@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
@@ -18,7 +19,6 @@ from ..inference.coefficients import by_class
 from ..inference.collinearity import comparable_inflation, largest_inflation
 from ..inference.outliers import Extremes
 from ..numerics.arrays import Floats, softmax
-from ..numerics.lazy import lazy
 from ..numerics.triangular import Triangle
 from ..plots.regions import plot_discriminants
 from ..report import formats
@@ -166,7 +166,7 @@ class DiscriminantFit(NormalClasses, WithPriors):
             "factors": factors,
         }
 
-    def summary(self) -> "DiscriminantSummary":
+    def summary(self) -> DiscriminantSummary:
         """The fit with standard errors and diagnostics, which MASS does not give."""
         return DiscriminantSummary(self)
 
@@ -262,25 +262,25 @@ class DiscriminantSummary(Printed):
 
     fit: DiscriminantFit
 
-    @lazy
+    @cached_property
     def std_errors(self) -> pd.DataFrame:
         return pd.DataFrame(discriminant.mean_errors(self.fit), self.fit.classes, self.fit.columns)
 
-    @lazy
+    @cached_property
     def coefficients(self) -> pd.DataFrame:
         if not self.fit.is_pooled:
             raise AttributeError("The log-odds of qda are quadratic, so it has no coefficients.")
         return discriminant.log_odds_table(self.fit)
 
-    @lazy
+    @cached_property
     def hatvalues(self) -> Any:
         return self.fit.hatvalues()
 
-    @lazy
+    @cached_property
     def rstudent(self) -> Any:
         return self.fit.rstudent()
 
-    @lazy
+    @cached_property
     def vif(self) -> Any:
         return self.fit.vif()
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Concatenate, ParamSpec, Unpack
+from typing import Any, Concatenate, Unpack
 
 import numpy as np
 import pandas as pd
@@ -27,10 +27,8 @@ from .methods import WithClasses, WithWorkingFit
 from .mixed.fit import MixedFit
 from .multivariate import MultivariateFit
 
-Arguments = ParamSpec("Arguments")
 
-
-def _generic(
+def _generic[**Arguments](
     method: Callable[Concatenate[Any, Arguments], Any], takes: str = "a fitted model"
 ) -> Callable[Concatenate[Any, Arguments], Any]:
     name = method.__name__.lstrip("_")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,7 +25,6 @@ from ..inference.tidy import likelihood_figures
 from ..numerics.arrays import Floats, is_whole
 from ..numerics.digits import format_number
 from ..numerics.families import gaussian
-from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part, Printed
 from ..storage.estimates import factor_from, factor_state
@@ -56,7 +55,7 @@ class _Supplies:
     def rows_of(cls, request: Request) -> Rows:
         return with_response_for(gaussian, prepare(request))
 
-    @lazy
+    @cached_property
     def likelihood(self) -> RowLikelihood:
         return self.likelihood_type(self.rows.design, **self.options)
 
@@ -96,7 +95,7 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
 
     # Coefficients
 
-    @lazy
+    @cached_property
     def estimates(self) -> Estimates:
         maximum, likelihood, width = self.maximum, self.likelihood, self.design.width
         plain = self.parameters.coefficients(maximum.point)
@@ -174,7 +173,7 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
     def bread(self) -> Floats:
         return self.estimates.root @ self.parameters.whiten(self.maximum.root).T
 
-    @lazy
+    @cached_property
     def _has_whole_weights(self) -> bool:
         """Other weights cannot count cases, so as in R, they scale a row that is one case."""
         if not self.design.is_weighted:
@@ -199,7 +198,7 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
     def cases(self, block: Block) -> Floats | None:
         return block.numbers("(weights)") if self._has_whole_weights else None
 
-    @lazy
+    @cached_property
     def _covariance_with_whitened(self) -> Floats:
         return self.maximum.root @ self.parameters.whiten(self.maximum.root).T
 
@@ -259,7 +258,7 @@ class LikelihoodFit(_Supplies, WithLikelihood, WithScores, WithPredictor):
     def overview(self) -> dict[str, Any]:
         return {"edf": self.rank} | likelihood_figures(self)
 
-    def summary(self, vcov: Any = None) -> "LikelihoodSummary":
+    def summary(self, vcov: Any = None) -> LikelihoodSummary:
         """The fit with its errors. For others, `vcov` is a matrix or a function like `vcov_hc`."""
         return LikelihoodSummary(self, given_covariance(self, vcov))
 
@@ -346,18 +345,18 @@ class LikelihoodSummary(Printed, components.HasComponents):
         own = components.OF_SUMMARY | {"standard.errors": lambda summary: summary.std_errors}
         return components.of_its_fit(*self.fit._components()) | own
 
-    @lazy
+    @cached_property
     def _table(self) -> pd.DataFrame:
         return full_table(self.fit, self.covariance, np.inf)
 
-    @lazy
+    @cached_property
     def coefficients(self) -> pd.DataFrame:
         return without_aliased(self.fit, self._table.copy())
 
     def coef(self) -> pd.DataFrame:
         return self.coefficients
 
-    @lazy
+    @cached_property
     def std_errors(self) -> Any:
         return self._table["Std. Error"].rename(None)
 

@@ -23,6 +23,7 @@ from .regression import RegressionFit
 from .regression_summary import LinearSummary, explained_squares, f_statistic, r_squared
 from .responses import check_outcome, with_response_for
 from .tukey import tukey_hsd
+lazy from .lm import linear_fit  # which knows every kind, and so imports this file
 
 
 class ByFormula(Fit):
@@ -37,8 +38,6 @@ class ByFormula(Fit):
         return self._function + super().call.removeprefix(self.fitter)
 
     def _estimated_anew(self, request: Request, **options: Any) -> Any:
-        from .lm import linear_fit  # which knows every kind, and so imports this file
-
         return linear_fit(self._function, request)
 
 

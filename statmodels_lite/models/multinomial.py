@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -20,7 +21,6 @@ from ..inference.capabilities import Conventions, Estimates
 from ..inference.coefficients import by_class, given_covariance
 from ..inference.scales import Combining, Scale
 from ..numerics.arrays import Array, Floats, softmax
-from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
 from . import components
@@ -131,7 +131,7 @@ class MultinomialFit(ClassLikelihoodFit):
     def shares(self, block: Block) -> Array:
         return shares_of(block)
 
-    @lazy
+    @cached_property
     def estimates(self) -> Estimates:
         return replace(super().estimates, index=by_class(self.classes[1:], self.design.names))
 
@@ -162,7 +162,7 @@ class MultinomialFit(ClassLikelihoodFit):
             "nobs": self.count,
         }
 
-    def summary(self, vcov: Any = None) -> "MultinomialSummary":
+    def summary(self, vcov: Any = None) -> MultinomialSummary:
         """The fit with its errors. For others, `vcov` is a matrix or a function like `vcov_hc`."""
         return MultinomialSummary(self, given_covariance(self, vcov))
 
@@ -175,11 +175,11 @@ class MultinomialSummary(LikelihoodSummary):
 
     fit: MultinomialFit
 
-    @lazy
+    @cached_property
     def coefficients(self) -> pd.DataFrame:
         return self._table.copy()
 
-    @lazy
+    @cached_property
     def std_errors(self) -> pd.DataFrame:
         return self.fit._by_class(self._table["Std. Error"].to_numpy())
 

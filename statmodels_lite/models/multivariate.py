@@ -51,7 +51,7 @@ def _responses(rows: Rows) -> dict[str, Expression]:
 def _for_each(name: str) -> Callable[..., Any]:
     """A method of `lm` that gives a number or a vector, with a column for each response."""
 
-    def method(self: "MultivariateFit", *arguments: Any, **keywords: Any) -> Any:
+    def method(self: MultivariateFit, *arguments: Any, **keywords: Any) -> Any:
         found = {k: getattr(fit, name)(*arguments, **keywords) for k, fit in self.fits.items()}
         first = next(iter(found.values()))
         if np.isscalar(first):
@@ -231,7 +231,7 @@ class MultivariateFit(ByFormula):
         heading = f"Type {'I' * kind} MANOVA Tests: {test} test statistic"
         return MultivariateTable(table.rename(columns={test: "test stat"}), [heading])
 
-    def _against(self, other: "MultivariateFit", test: str) -> Table:
+    def _against(self, other: MultivariateFit, test: str) -> Table:
         if not isinstance(other, MultivariateFit) or list(other.fits) != list(self.fits):
             raise ModelError("anova compares fits of the same responses.")
         for pair in zip(self.fits.values(), other.fits.values()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
@@ -14,7 +15,6 @@ from ..engine.moments import Moments, with_dense_columns
 from ..engine.prepare import prepare
 from ..errors import FormulaError, check_number, choose
 from ..numerics.arrays import Floats, Ints, softmax
-from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
 from . import components
@@ -98,14 +98,14 @@ class NaiveBayesFit(WithPriors):
                 )
         return tables
 
-    @lazy
+    @cached_property
     def _log_shares(self) -> dict[str, Floats]:
         return {
             v: np.log(np.where(p > 0, p, _UNSEEN_PROBABILITY))
             for v, p in self.shares_of_levels.items()
         }
 
-    @lazy
+    @cached_property
     def _spreads(self) -> Floats:
         return np.where(
             self.deviations > 0, self.deviations, _UNSEEN_PROBABILITY * self.dummy_steps

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +11,6 @@ from ..engine.blocks import Block
 from ..inference.model import Model
 from ..numerics import parallel, tolerances
 from ..numerics.arrays import Floats, Ints, column_squares
-from ..numerics.lazy import lazy
 from ..numerics.triangular import Triangle
 
 _FARTHEST, _BAND = 1e100, 48
@@ -42,24 +42,24 @@ class NormalClasses(Model):
     def raw_means(self) -> Floats:
         return self.rows.column_values(self.centres)
 
-    @lazy
+    @cached_property
     def dfs(self) -> Ints:
         """The degrees of freedom of each scatter."""
         return np.sum(self.sizes - 1, keepdims=True) if self.is_pooled else self.sizes - 1
 
-    @lazy
+    @cached_property
     def divisors(self) -> Ints:
         """What makes a covariance of each scatter."""
         if self.options["method"] == "moment":
             return self.dfs
         return self.sizes.sum(keepdims=True) if self.is_pooled else self.sizes
 
-    @lazy
+    @cached_property
     def _log_priors(self) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self.priors)
 
-    @lazy
+    @cached_property
     def _whiteners(self) -> Floats:
         """For each class, the map from a row with its leading 1 to R⁻ᵀ(x - centre)."""
         inverses = [factor.inverse for factor in self.factors] * (
@@ -73,13 +73,13 @@ class NormalClasses(Model):
         """Classes × columns × rows: deviations from each centre, in the metric of the scatter."""
         return self._whiteners @ block.matrix()
 
-    @lazy
+    @cached_property
     def _linear_scores(self) -> Floats:
         whitened = self.centres @ self.factors[0].inverse * np.sqrt(self.divisors[0])
         slopes = self.factors[0].inverse @ whitened.T * np.sqrt(self.divisors[0])
         return np.vstack([-np.sum(whitened**2, axis=1) / 2, slopes])
 
-    @lazy
+    @cached_property
     def _log_determinants(self) -> Floats:
         """Of each scatter."""
         return np.array([2 * np.log(np.abs(f.upper.diagonal())).sum() for f in self.factors])
@@ -120,7 +120,7 @@ class NormalClasses(Model):
         volumes = self._log_determinants[:, None] + np.where(is_own, np.log(left), 0)
         return self._scores(squares, self.divisors[:, None] - is_own, volumes)
 
-    @lazy
+    @cached_property
     def directions(self) -> tuple[Floats, Floats]:
         """Columns × discriminants, and the ratio of between to within standard deviations."""
         sphering = self.factors[0].inverse * np.sqrt(self.divisors[0])

@@ -7,6 +7,7 @@ parameters are the distances of the others from that one.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -29,7 +30,6 @@ from ..inference.extractors import check_no_seed
 from ..inference.scales import Combining, Scale
 from ..inference.simulation import randomised
 from ..numerics.arrays import Floats, Mask
-from ..numerics.lazy import lazy
 from ..numerics.sampling import Tails
 from ..report import formats
 from ..report.document import Part
@@ -39,7 +39,7 @@ from .likelihood import Derivatives, RowLikelihood
 from .likelihood_fit import ClassLikelihoodFit, LikelihoodFit, LikelihoodSummary
 from .responses import check_classes, check_every_class
 
-Curve = Callable[[Floats], Floats]
+type Curve = Callable[[Floats], Floats]
 
 
 class Latent(NamedTuple):
@@ -224,7 +224,7 @@ class OrdinalFit(ClassLikelihoodFit):
     likelihood_type = Ordinal
 
     @classmethod
-    def estimate(cls, request: Request, **options: Any) -> "OrdinalFit":
+    def estimate(cls, request: Request, **options: Any) -> OrdinalFit:
         return super().estimate(request, method=choose("method", options["method"], _METHODS))
 
     @classmethod
@@ -243,7 +243,7 @@ class OrdinalFit(ClassLikelihoodFit):
             )
         return rows
 
-    @lazy
+    @cached_property
     def estimates(self) -> Estimates:
         return replace(super().estimates, slopes=self.design.width - 1)
 
@@ -287,7 +287,7 @@ class OrdinalFit(ClassLikelihoodFit):
             )
         yield from super().warnings()
 
-    def summary(self, vcov: Any = None) -> "OrdinalSummary":
+    def summary(self, vcov: Any = None) -> OrdinalSummary:
         """The fit with its errors. For others, `vcov` is a matrix or a function like `vcov_hc`."""
         return OrdinalSummary(self, given_covariance(self, vcov))
 
@@ -307,7 +307,7 @@ class OrdinalSummary(LikelihoodSummary):
 
     fit: OrdinalFit
 
-    @lazy
+    @cached_property
     def coefficients(self) -> pd.DataFrame:
         return super().coefficients.iloc[:, :3].set_axis(["Value", "Std. Error", "t value"], axis=1)
 

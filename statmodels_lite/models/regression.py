@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from ..inference.capabilities import Estimates, Profile, Submodel, Working
 from ..numerics import triangular
 from ..numerics.arrays import Floats
 from ..numerics.families import Family, gaussian
-from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part
 from ..storage.estimates import factor_from, factor_state
@@ -77,7 +76,7 @@ class RegressionFit(WithWorkingFit):
 
     # Coefficients
 
-    @lazy
+    @cached_property
     def estimates(self) -> Estimates:
         design, solution = self.design, self.solution
         values = solution.coefficients.copy()

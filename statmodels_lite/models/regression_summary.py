@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,15 +17,12 @@ from ..numerics import tolerances
 from ..numerics.arrays import Floats
 from ..numerics.digits import format_number, format_numbers
 from ..numerics.distributions import f_tail
-from ..numerics.lazy import lazy
 from ..report import formats
 from ..report.document import Part, Printed
 from . import components
 from .notes import coding_notes, deleted_rows, footer
 from .regression import RegressionFit
-
-if TYPE_CHECKING:
-    from .glm import GeneralizedFit
+lazy from .glm import GeneralizedFit
 
 _SAMPLED_RESIDUALS = 100_000
 
@@ -57,14 +55,14 @@ class RegressionSummary(Printed, components.HasComponents):
     covariance: Floats | None  # that was supplied
     known_dispersion: float | None = None
 
-    @lazy
+    @cached_property
     def _table(self) -> pd.DataFrame:
         if self.known_dispersion is None:
             return full_table(self.fit, self.covariance, self.fit.df_t)
         root = self.fit.estimates.root
         return full_table(self.fit, root @ root.T * self.known_dispersion, np.inf)
 
-    @lazy
+    @cached_property
     def coefficients(self) -> pd.DataFrame:
         """R's table, without aliased columns."""
         return without_aliased(self.fit, self._table.copy())
@@ -72,19 +70,19 @@ class RegressionSummary(Printed, components.HasComponents):
     def coef(self) -> pd.DataFrame:
         return self.coefficients
 
-    @lazy
+    @cached_property
     def std_errors(self) -> pd.Series:
         return self._table["Std. Error"].rename(None)
 
-    @lazy
+    @cached_property
     def hatvalues(self) -> Any:
         return influence.hatvalues(self.fit)
 
-    @lazy
+    @cached_property
     def rstudent(self) -> Any:
         return influence.rstudent(self.fit)
 
-    @lazy
+    @cached_property
     def vif(self) -> Any:
         return collinearity.vif(self.fit)
 
@@ -216,7 +214,7 @@ class GeneralizedSummary(RegressionSummary):
     dtype: float64
     """
 
-    fit: "GeneralizedFit"
+    fit: GeneralizedFit
 
     def _components(self) -> components.Components:
         theta = components.of_its_fit(*self.fit._components().keys() & components.OF_GLM_NB)

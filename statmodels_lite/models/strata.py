@@ -74,7 +74,7 @@ def _projections(rows: Rows, errors: Rows, mean: float) -> dict[str, tuple[Float
 def _squares(rows: Rows, strata: dict[str, tuple[Floats, int]]) -> list[dict[str, Any]]:
     """The sum of squares and the degrees of freedom of each term, and of the residuals."""
     count, found = len(rows.design.terms), []
-    norms = np.sqrt(sum(column_squares(part[:, :-1]) for part, _ in strata.values()))
+    norms = np.sqrt(column_squares(np.vstack([part[:, :-1] for part, _ in strata.values()])))
     norms[0] = np.inf  # The intercept has a stratum of its own.
     for name, (part, dimension) in strata.items():
         spreads = np.maximum(norms, np.sqrt(rows.size) * EPSILON)

@@ -10,15 +10,16 @@ A vector of effects lists each factor's levels in turn, and each level's columns
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
+lazy from scipy.sparse.csgraph import connected_components
 
 from ..errors import DataError
 from .arrays import Floats, Ints
-from .lazy import lazy
 
 MOST_CROSSED = 6_000
 _FEW_VALUES, _VALUES_AT_ONCE, _FEW_EFFECTS, _MOST_PAIRS = 30_000, 4_000_000, 60, 20_000_000
@@ -29,7 +30,7 @@ class Sizes:
     levels: tuple[int, ...]  # of each factor
     widths: tuple[int, ...]
 
-    @lazy
+    @cached_property
     def starts(self) -> list[int]:
         return [0, *itertools.accumulate(a * b for a, b in zip(self.levels, self.widths))]
 
@@ -88,12 +89,12 @@ class Memberships:
         """Z b."""
         return np.einsum("ij,ij->i", self.values, effects.take(self.places))
 
-    @lazy
+    @cached_property
     def _first_products(self) -> list[tuple[int, int, Floats]]:
         columns = self.columns[0]
         return [(a, b, columns[a] * columns[b]) for a in range(len(columns)) for b in range(a + 1)]
 
-    @lazy
+    @cached_property
     def _halves(self) -> tuple[Any, Any]:
         k, (_, middle, *_, end) = self.sizes.widths[0], self.sizes.starts
         return self._sparse(slice(k), 0, middle).tocsr(), self._sparse(
@@ -121,12 +122,10 @@ class Islands(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, sizes: Sizes, products: Products) -> "Islands":
+    def of(cls, sizes: Sizes, products: Products) -> Islands:
         first, count = sizes.starts[1], sizes.starts[-1] - sizes.starts[1]
         if count <= _FEW_EFFECTS:
             return cls(np.arange(count), 1, count)
-        from scipy.sparse.csgraph import connected_components
-
         level = np.repeat(np.arange(sum(sizes.levels)), np.repeat(sizes.widths, sizes.levels))
         links = sparse.vstack([products.cross, products.rest]).tocoo()
         graph = sparse.coo_array(
@@ -146,8 +145,9 @@ class Islands(NamedTuple):
             )
         starts, end = np.empty(len(counts), int), 0
         for label in np.argsort(-counts, kind="stable").tolist():  # Small ones share an island.
-            end += (-end % size) * (end % size + counts[label] > size)
-            starts[label], end = end, end + counts[label]
+            members = int(counts[label])
+            end += (-end % size) * (end % size + members > size)
+            starts[label], end = end, end + members
         order, slots = np.argsort(labels, kind="stable"), np.empty(count, int)
         slots[order] = np.arange(count) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
         return cls(slots, int(-(-end // size)), size)
@@ -291,12 +291,12 @@ class Precision:
         rest = (self.rest @ rest.reshape(number, size, count)).reshape(-1, count)
         return np.vstack([first - self.links @ self._rooted(rest, False), rest[self.islands.slots]])
 
-    @lazy
+    @cached_property
     def _rest_covariance(self) -> Floats:
         """Of the other factors' own effects, by slot."""
         return self._around(self.rest.reshape(-1, self.islands.size), transposed=False)
 
-    @lazy
+    @cached_property
     def covariances(self) -> list[Floats]:
         """The diagonal blocks of M⁻¹: for each factor, levels × columns × columns."""
         if len(self.roots) == 1:

@@ -7,13 +7,13 @@ is an ordinary minimum, and no order of the columns is worse than another.
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import tolerances
 from .arrays import Floats, Ints
-from .lazy import lazy
 
 _MOST_STEPS, _STEPS_BEFORE_DIFFERENCES, _MOST_RESCALINGS = 200, 20, 8
 
@@ -24,13 +24,13 @@ class Shape:
 
     widths: Sequence[int]
 
-    @lazy
+    @cached_property
     def spans(self) -> list[slice]:
         return [
             slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(self.widths)])
         ]
 
-    @lazy
+    @cached_property
     def entries(self) -> tuple[Ints, Ints]:
         pairs = [
             (i, j)
@@ -41,7 +41,7 @@ class Shape:
         rows, columns = np.array(pairs).T
         return rows, columns
 
-    @lazy
+    @cached_property
     def shares(self) -> Floats:
         """1 for an entry that stands twice in its matrix, and a half on the diagonal."""
         return np.where(self.entries[0] == self.entries[1], 0.5, 1)
@@ -71,30 +71,30 @@ class Point:
     def root(self) -> Floats:
         return self.axes * self.deviations
 
-    @lazy
+    @cached_property
     def raised(self) -> tuple[Floats, Floats]:
         """A symmetric root, with each variance a trifle higher, and its inverse."""
         deviations = np.hypot(self.deviations, tolerances.LEAST_DEVIATION)
         return self.axes * deviations @ self.axes.T, self.axes / deviations @ self.axes.T
 
-    @lazy
+    @cached_property
     def vector(self) -> Floats:
         root = self.root
         return np.append((root @ root.T)[self.shape.entries], self.extras)
 
-    @lazy
+    @cached_property
     def scales(self) -> Floats:
         """Of each coordinate of a step."""
         return np.append(
             np.maximum(self.deviations[self.shape.entries[0]], 1), np.ones(len(self.extras))
         )
 
-    def moved(self, step: Floats) -> "Point":
+    def moved(self, step: Floats) -> Point:
         step, count = step * self.scales, len(self.shape.shares)
         root = self.axes @ (np.diag(self.deviations) + self.shape.lower(step[:count]))
         return Point(self.shape, root, self.extras + step[count:])
 
-    @lazy
+    @cached_property
     def jacobian(self) -> Floats:
         """Of `vector` in a step."""
         i, j = self.shape.entries
@@ -125,7 +125,7 @@ class Local(NamedTuple):
     details: Any
 
 
-Objective = Callable[[Point], Local | None]
+type Objective = Callable[[Point], Local | None]
 
 
 class Minimum(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+lazy from scipy.optimize import brentq
 
 from ..errors import DataError
 from .arrays import Floats, Ints
@@ -20,7 +21,7 @@ _MOST_LISTED, _MOST_AT_ONCE, _PRICE_OF_A_MOVE, _MOST_STAGES = 40_000_000, 5_000_
 _REACH = 40
 
 
-Left = tuple[int, ...]
+type Left = tuple[int, ...]
 
 
 class Corner:
@@ -58,8 +59,6 @@ class Corner:
         return min(float(chances[chances <= limit].sum()), 1)
 
     def _ratio_where(self, rising: Callable[[float], float]) -> float:
-        from scipy.optimize import brentq
-
         width = 3 * self.error
         while rising(self.rough - width) > 0 or rising(self.rough + width) < 0:
             width *= 2

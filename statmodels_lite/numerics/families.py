@@ -75,7 +75,7 @@ class Family:
         return self.has_likelihood and self.is_count
 
     @property
-    def minimised(self) -> "Family":
+    def minimised(self) -> Family:
         """The family whose deviance is least at the estimates."""
         return self
 

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+lazy from scipy.interpolate import CubicSpline
+lazy from scipy.optimize import brentq
+lazy from scipy.stats import qmc
 
 from .arrays import Floats
 from .distributions import f_tail, upper_quantile, upper_tail
@@ -49,8 +52,6 @@ def _hommel(rising: Floats) -> Floats:
 @lru_cache(maxsize=32)
 def _log_range_tail(means: float) -> Any:
     """The log of the chance that the range of so many standard normal values exceeds a width."""
-    from scipy.interpolate import CubicSpline
-
     step = 0.1
     largest = np.arange(-8, 8 + _WIDEST_RANGE / 2, step)
     widths = np.append(np.arange(0, 10, 0.02), np.arange(10, _WIDEST_RANGE + 0.1, 0.2))
@@ -87,8 +88,6 @@ def critical_ratio(
     tail: Callable[[Any], Any], level: float, tests: float, df: float, sides: int = 2
 ) -> float:
     """Where the tail of the largest of some t ratios falls to 1 - level."""
-    from scipy.optimize import brentq
-
     # It lies between that of one test, and Bonferroni's bound for all.
     low, high = upper_quantile((1 - level) / sides / np.array([1, tests]), df)
     low = 0.99 * low if sides == 2 else low - 0.01
@@ -102,8 +101,6 @@ def largest_t_tail(root: Floats, sides: int) -> Callable[[Any, float], Floats]:
     fixed set of directions serves every t. Their error is cancelled by comparing with what they
     give for a single ratio, which leaves about four digits.
     """
-    from scipy.stats import qmc
-
     rank, edges = root.shape[1], np.linspace(-1, 1, _COSINES + 1)
     directions = special.ndtri(qmc.Sobol(rank, seed=1).random(_DIRECTIONS))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)

@@ -7,14 +7,15 @@ k-th distance reaches the horizon are searched again, more widely.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from scipy.spatial import cKDTree
 
 from . import tolerances
 from .arrays import Floats, Ints
-from .lazy import lazy
 from .parallel import stop_if_abandoned
 
 TIE = 1 + tolerances.TIE
@@ -23,7 +24,7 @@ _FEWEST_POINTS_FOR_PRODUCTS = 500
 _GROUP, _TILE, _QUERIES = 8, 1024, 128
 _MOST_VALUES = 1_500_000
 
-Found = tuple[Floats, Ints, Floats]  # sorted distances, their points, and the horizon
+type Found = tuple[Floats, Ints, Floats]  # sorted distances, their points, and the horizon
 
 
 def group_equal_rows(columns: Floats) -> Ints:
@@ -59,7 +60,7 @@ class Neighbours:
         is_wide = dimensions > _MOST_TREE_DIMENSIONS and size >= _FEWEST_POINTS_FOR_PRODUCTS
         object.__setattr__(self, "search", (_Products if is_wide else _Tree)(self.points))
 
-    @lazy
+    @cached_property
     def _are_all_single(self) -> bool:
         return bool(self.counts.max() == 1)
 
@@ -109,8 +110,6 @@ class Neighbours:
 
 class _Tree:
     def __init__(self, points: Floats) -> None:
-        from scipy.spatial import cKDTree  # Slow to import, and needed only here.
-
         self.tree = cKDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
 
     def _by_cell(self, queries: Floats) -> Ints:
@@ -164,7 +163,7 @@ class _Products:
         screen[: len(points), -1] = np.einsum("ij,ij->i", centred, centred)
         self.screen = screen.reshape(_GROUP, self.groups, -1)
 
-    @lazy
+    @cached_property
     def _finer(self) -> Callable[[Floats, int], Found]:
         return _Products(self.points, float) if self.precision is np.float32 else _Tree(self.points)
 

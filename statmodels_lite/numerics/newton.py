@@ -19,7 +19,7 @@ class Quadratic(NamedTuple):
 
 
 # Gives None where the coefficients are outside the model's range.
-Objective = Callable[[Floats], Quadratic | None]
+type Objective = Callable[[Floats], Quadratic | None]
 
 
 class Minimum(NamedTuple):

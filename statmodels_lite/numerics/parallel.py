@@ -8,15 +8,12 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..errors import ModelError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _ASKED = os.environ.get("STATMODELS_LITE_THREADS", "").strip() or "0"
@@ -61,7 +58,7 @@ class Largest:
     size: float
     where: Any = None
 
-    def __add__(self, other: "Largest") -> "Largest":
+    def __add__(self, other: Largest) -> Largest:
         return other if other.size > self.size else self
 
 
@@ -101,7 +98,7 @@ def as_worker() -> Iterator[None]:
         _local.busy = before
 
 
-def each(
+def each[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], spread: bool = True
 ) -> list[Result]:
     """The function of each item, in order. Numpy stays silent: callers judge their own NaNs."""

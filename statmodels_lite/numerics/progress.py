@@ -3,12 +3,12 @@
 import sys
 from typing import Any
 
+lazy from tqdm import tqdm
+
 DELAY_SECONDS = 2.0
 
 
 def progress_bar(description: str, total: int | None) -> Any:
-    from tqdm import tqdm  # Most programs never need it.
-
     return tqdm(
         desc=description, total=total, delay=DELAY_SECONDS, leave=False, disable=sys.stderr is None
     )

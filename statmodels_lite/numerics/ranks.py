@@ -40,7 +40,7 @@ def sums_of_a_subset(scores: Ints, size: int) -> Floats:
     """The chance of each total from 0, when so many of the scores are drawn."""
     if 2 * size > len(scores):
         rest = sums_of_a_subset(scores, len(scores) - size)
-        return np.pad(rest, (0, scores.sum() + 1 - len(rest)))[::-1]
+        return np.pad(rest, (0, int(scores.sum()) + 1 - len(rest)))[::-1]
     rising = np.sort(scores)
     ways = np.zeros((size + 1, rising[len(scores) - size :].sum() + 1))
     ways[0, 0] = 1

@@ -87,14 +87,14 @@ def exhaustive(rows: Floats, most: int, report: Callable[[int], object]) -> list
         count, sizes = nodes.open.shape[1], nodes.taken.sum(axis=1)
         new = nodes.products.diagonal(axis1=1, axis2=2)[:, :-1]
         gains = np.where(new > tolerances.SUBSET_RANK, nodes.products[:, -1, :-1] ** 2 / new, -1)
-        found = nodes.products[:, -1, -1] - gains.max(axis=1)
-        for i in np.flatnonzero(found < squares[sizes + 1] - slack):
-            if found[i] < squares[size := sizes[i] + 1] - slack:
+        lowest = nodes.products[:, -1, -1] - gains.max(axis=1)
+        for i in np.flatnonzero(lowest < squares[sizes + 1] - slack):
+            if lowest[i] < squares[size := sizes[i] + 1] - slack:
                 own = [
                     *np.flatnonzero(nodes.taken[i]).tolist(),
                     int(nodes.open[i, gains[i].argmax()]),
                 ]
-                best[size - 1], squares[size] = sorted(own), found[i]
+                best[size - 1], squares[size] = sorted(own), lowest[i]
         costs = -(nodes.inverse[:, -1, :-1] ** 2) / nodes.inverse.diagonal(axis1=1, axis2=2)[:, :-1]
         # Keeping 2, 3, ... of the open columns drops all but those.
         drops = np.pad(np.sort(costs, axis=1), ((0, 0), (1, 0)))[:, : count - 1][:, ::-1]

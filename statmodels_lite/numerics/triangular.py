@@ -6,13 +6,13 @@ row to R but keeps its column there, so that R can stand in for X in any submode
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from . import tolerances
 from .arrays import EPSILON, Floats, Ints, column_squares
-from .lazy import lazy
 from .parallel import one_blas_thread
 
 
@@ -37,22 +37,22 @@ class Triangle:
     def rank(self) -> int:
         return len(self.kept)
 
-    @lazy
+    @cached_property
     def aliased(self) -> Ints:
         if self.rank == self.root.shape[1]:
             return self.kept[:0]
         return np.delete(np.arange(self.root.shape[1]), self.kept)
 
-    @lazy
+    @cached_property
     def upper(self) -> Floats:
         return self.root if self.rank == self.root.shape[1] else self.root[:, self.kept]
 
-    @lazy
+    @cached_property
     def inverse(self) -> Floats:
         """Columns × rank, zero in the aliased rows. Times its transpose, it is (X'WX)⁻¹."""
         return self._padded(lapack.dtrtri(self.upper)[0] if self.rank else self.upper)
 
-    @lazy
+    @cached_property
     def inflations(self) -> Floats:
         """Each column's uncentred variance inflation: what cross-products multiply rounding by."""
         return column_squares(self.root) * column_squares(self.inverse.T)
@@ -61,7 +61,7 @@ class Triangle:
     def inflation(self) -> float:
         return float(self.inflations.max(initial=1))
 
-    @lazy
+    @cached_property
     def null_space(self) -> Floats:
         """Columns × aliased: for each aliased column, the combination that vanishes."""
         vectors = -self.solve(self.root[:, self.aliased])
@@ -107,7 +107,7 @@ class Reduced:
     rows: Floats
 
     @classmethod
-    def of(cls, rows: Floats) -> "Reduced":
+    def of(cls, rows: Floats) -> Reduced:
         width = rows.shape[1]
         height = max(512, 8 * width)
         pieces = len(rows) // height
@@ -116,7 +116,7 @@ class Reduced:
             rows = np.vstack([tops.reshape(-1, width), rows[pieces * height :]])
         return cls(upper_factor(rows) if rows.size else rows[:0])
 
-    def __add__(self, other: "Reduced") -> "Reduced":
+    def __add__(self, other: Reduced) -> Reduced:
         return Reduced.of(np.vstack([self.rows, other.rows]))
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import dates
 
 from ..formula.times import from_wall_clock
 from ..formula.values import SECONDS_A_DAY, Instant, as_datetimes, wall_clock
@@ -50,8 +51,6 @@ def mark(axis: Any, column: Axis) -> None:
     if column.stops is not None:
         axis.set_ticks(range(len(column.labels)), [literal(text) for text in column.labels])
     elif isinstance(time := column.column.value(np.empty(0)), Instant):
-        from matplotlib import dates
-
         ends = wall_clock(replace(time, values=np.array(axis.get_view_interval())))
         first, last = (
             end.replace(tzinfo=datetime.UTC) for end in as_datetimes(ends).to_pydatetime()

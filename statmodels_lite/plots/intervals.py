@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import ticker
 
 from ..errors import ArgumentError
 from ..numerics.arrays import Floats
@@ -66,8 +67,6 @@ def plot_means(
 
 def use_log_scale(ax: Any) -> Any:
     """For ratios, with ticks that read as plain numbers."""
-    from matplotlib import ticker
-
     ax.set_xscale("log")
     low, high = ax.get_xlim()
     steps = (1, 2, 5) if high < 1e3 * low else (1,)

@@ -43,7 +43,7 @@ def plot_boundary(fit: Any, x: str, y: str, threshold: float | None = None, ax: 
     counts_cases = fit.weights_count_cases or fit.design.has_counts
     inputs = typical_inputs(
         drawn,
-        lambda block: (block.weighted if counts_cases else np.asarray)(np.ones(block.size)),
+        lambda block: np.ones(block.size) * (block.weighted(1.0) if counts_cases else 1),
         mesh[0].size,
     )
     inputs |= {x: across.column.value(mesh[0].ravel()), y: up.column.value(mesh[1].ravel())}

@@ -29,7 +29,7 @@ class Axis:
     stops: Floats | None  # for a discrete column, the point at each position
 
     @classmethod
-    def of(cls, fit: Model, rows: Rows, name: str, discrete: bool = False) -> "Axis":
+    def of(cls, fit: Model, rows: Rows, name: str, discrete: bool = False) -> Axis:
         check_inputs(fit.design, [name])
         rows, types = with_inputs(rows)
 

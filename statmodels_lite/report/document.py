@@ -37,7 +37,7 @@ class Grid:
             lines.insert(row + 1, "-" * len(lines[0]))
         return "\n".join(lines)
 
-    def folded(self) -> Iterator["Grid"]:
+    def folded(self) -> Iterator[Grid]:
         """In pieces that fit the line, as R prints a wide matrix."""
         room = _LINE_WIDTH - max(map(len, [self.corner, *(self.labels or ())]))
         widths = [

@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .document import Grid, Part
+lazy from tabulate import LATEX_ESCAPE_RULES, tabulate
+
+lazy from .document import Grid, Part
 
 # What tabulate's escapes leave: signs that a text font lacks, and those that a row's end would
 # read.
 _IN_LATEX = {"|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "‘": "`", "’": "'"}
 
 
-def _table(grid: "Grid", style: str, escape: "re.Pattern[str] | None" = None) -> str:
-    from tabulate import tabulate
-
+def _table(grid: Grid, style: str, escape: re.Pattern[str] | None = None) -> str:
     def cells(texts: Iterable[str]) -> list[str]:
         flat = (" ".join(text.split()) for text in texts)
         return [escape.sub(r"\\\g<0>", text) if escape else text for text in flat]
@@ -36,9 +34,7 @@ def _paragraphs(part: str) -> Sequence[str]:
     return [line.strip() for line in part.removeprefix("---").splitlines() if line.strip()]
 
 
-def latex(parts: Iterable["Part"]) -> str:
-    from tabulate import LATEX_ESCAPE_RULES
-
+def latex(parts: Iterable[Part]) -> str:
     own, every = str.maketrans(_IN_LATEX), str.maketrans(LATEX_ESCAPE_RULES | _IN_LATEX)
     pieces: list[str] = []
     for part in parts:
@@ -55,7 +51,7 @@ def latex(parts: Iterable["Part"]) -> str:
 _IN_MARKDOWN = re.compile(r"[\\`*_\[\]<>|$^~&#]")
 
 
-def markdown(parts: Iterable["Part"]) -> str:
+def markdown(parts: Iterable[Part]) -> str:
     pieces: list[str] = []
     for part in parts:
         if isinstance(part, str):

@@ -13,7 +13,7 @@ from ..formula.parser import parse
 from ..formula.syntax import Call, Chain, Expression, Name, Number, Unary, deparse, names_in
 from ..formula.values import SECONDS_A_DAY
 
-Document = dict[str, Any]
+type Document = dict[str, Any]
 
 _FITTERS = {
     "LinearFit": "lm",

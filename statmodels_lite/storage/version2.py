@@ -26,7 +26,7 @@ from ..numerics.families import Family
 from ..numerics.family_names import as_family
 from .trimming import trimmed_recipe
 
-Document = dict[str, Any]
+type Document = dict[str, Any]
 
 
 def describe(fit: Model) -> Document:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from ...errors import DataError, FormulaError, warn
 from ...numerics import parallel
@@ -18,7 +19,7 @@ from ..values import Matrix, Value, is_missing, length, numbers, scalar, whole
 
 _MOST_SPLINE_COLUMNS = 1000
 
-SplineMaker = Callable[[Floats, Floats, int], Any]
+type SplineMaker = Callable[[Floats, Floats, int], Any]
 
 
 def _numbered(columns: Any) -> Matrix:
@@ -118,8 +119,6 @@ def _knots(
 
 
 def bare_spline(knots: Floats, coefficients: Floats, degree: int) -> Any:
-    from scipy.interpolate import BSpline  # Slow to import, and seldom needed.
-
     return BSpline(knots, coefficients, degree)
 
 

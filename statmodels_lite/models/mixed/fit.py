@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +25,6 @@ from ...inference.tidy import rows_to_augment
 from ...numerics.arrays import Floats, column_squares
 from ...numerics.covariance_search import Minimum
 from ...numerics.families import Family, gaussian
-from ...numerics.lazy import lazy
 from ...numerics.r_random import as_generator
 from ...plots import groups as pictures
 from ...plots.residuals import axes_for
@@ -54,8 +54,8 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
     aicc = extractors.aicc
     bic = extractors.bic
     lrtest = nested.lrtest
-    anova = tables.anova
-    drop1 = tables.drop1
+    anova = tables.anova  # type: ignore[has-type]
+    drop1 = tables.drop1  # type: ignore[has-type]
     confint = intervals.confint  # type: ignore[assignment]
     tidy = tables.tidy
 
@@ -65,7 +65,7 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
 
     # Coefficients and likelihood
 
-    @lazy
+    @cached_property
     def estimates(self) -> Estimates:
         values = self.rows.coefficients(self.point)
         values[self.factor.aliased] = np.nan
@@ -255,7 +255,7 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
     def factor(self) -> Factorisation:
         return self.solution.factor
 
-    @lazy
+    @cached_property
     def parameters(self) -> Parameters:
         return Parameters(self.factor)
 
@@ -491,7 +491,7 @@ class MixedFit(HasLikelihood, HasFamily, WithPredictor):
             causes = "; ".join(boundaries(self.groups.terms, self.solution.effects))
             yield f"boundary (singular) fit: {causes}."
 
-    def summary(self) -> "printing.MixedSummary":
+    def summary(self) -> printing.MixedSummary:
         """lme4's summary. For `lmer` it has lmerTest's tests, by Satterthwaite's method."""
         return printing.MixedSummary(self)
 

@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
+lazy from scipy.optimize import minimize
 
 from ...errors import (
     FitError,
@@ -27,12 +28,10 @@ from ...numerics.covariance_search import Point
 from ...numerics.distributions import critical_value
 from ...numerics.families import gaussian
 from ...numerics.progress import progress_bar
-
-if TYPE_CHECKING:
-    from .fit import MixedFit
+lazy from .fit import MixedFit
 
 
-def _variance_parameters(fit: "MixedFit") -> list[tuple[int, int, int]]:
+def _variance_parameters(fit: MixedFit) -> list[tuple[int, int, int]]:
     """The term and the two columns of each: its deviations, and then its correlations."""
     found = []
     for t, term in enumerate(fit.groups.terms):
@@ -44,7 +43,7 @@ def _variance_parameters(fit: "MixedFit") -> list[tuple[int, int, int]]:
 
 
 def confint(
-    fit: "MixedFit",
+    fit: MixedFit,
     parm: Any = None,
     level: float | None = None,
     method: str = "profile",
@@ -201,8 +200,6 @@ class _Profile:
     def _bounds(
         self, parameter: Callable[[Floats, Floats], float], limits: tuple[float, float]
     ) -> Floats:
-        from scipy.optimize import minimize
-
         def value(ball: Floats) -> float:
             return parameter(*self._parts(ball))
 

@@ -49,7 +49,7 @@ class NormalDeviance:
     @classmethod
     def of(
         cls, rows: Rows, groups: Groups, ordinary: Solution, count: int, reml: bool
-    ) -> "NormalDeviance":
+    ) -> NormalDeviance:
         def of_block(block: Block) -> tuple[Any, ...]:
             z, weights = groups.memberships(block), block.weighted(np.ones(block.size))
             residuals = block.y - block.linear_predictor(ordinary.point)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,12 @@ import pandas as pd
 from ...numerics.arrays import row_norms
 from ...numerics.digits import format_number
 from ...numerics.families import gaussian
-from ...numerics.lazy import lazy
 from ...report import formats
 from ...report.document import Grid, Part, Printed
 from .. import components
 from ..notes import coding_notes, deleted_rows
 from .tables import coefficient_table
-
-if TYPE_CHECKING:
-    from .fit import MixedFit
+lazy from .fit import MixedFit
 
 _MOST_CORRELATIONS = 12
 # Of the first line, by whether it is of a summary and of REML. They break where R's do.
@@ -30,7 +28,7 @@ _ENDINGS = {
 }
 
 
-def _heading(fit: "MixedFit", is_summary: bool) -> Iterator[Part]:
+def _heading(fit: MixedFit, is_summary: bool) -> Iterator[Part]:
     if fit.family != gaussian:
         nodes = fit.options["n_agq"]
         method = (
@@ -57,7 +55,7 @@ def _heading(fit: "MixedFit", is_summary: bool) -> Iterator[Part]:
     yield Grid(["AIC", "BIC", "logLik", "-2*log(L)", "df.resid"], [[cell] for cell in cells])
 
 
-def _random_parts(fit: "MixedFit", is_summary: bool) -> Iterator[Part]:
+def _random_parts(fit: MixedFit, is_summary: bool) -> Iterator[Part]:
     yield "\n" * is_summary + "Random effects:"
     yield fit.var_corr().grid(4, is_summary)
     groups = (
@@ -67,7 +65,7 @@ def _random_parts(fit: "MixedFit", is_summary: bool) -> Iterator[Part]:
     yield f"Number of obs: {fit.count}, groups:  {'; '.join(groups)}"
 
 
-def fit_parts(fit: "MixedFit") -> Iterator[Part]:
+def fit_parts(fit: MixedFit) -> Iterator[Part]:
     yield from (*_heading(fit, False), *_random_parts(fit, False))
     fixed = fit.fixef()
     yield from (
@@ -82,9 +80,9 @@ def fit_parts(fit: "MixedFit") -> Iterator[Part]:
 class MixedSummary(Printed, components.HasComponents):
     """`coefficients` has each fixed effect with its error and its test."""
 
-    fit: "MixedFit"
+    fit: MixedFit
 
-    @lazy
+    @cached_property
     def coefficients(self) -> pd.DataFrame:
         return coefficient_table(self.fit)
 

@@ -68,9 +68,7 @@ class VarCorr(Table):
     sigma: float | None = None
 
     @classmethod
-    def of(
-        cls, terms: Sequence[Term], effects: Sequence[Effects], sigma: float | None
-    ) -> "VarCorr":
+    def of(cls, terms: Sequence[Term], effects: Sequence[Effects], sigma: float | None) -> VarCorr:
         rows: list[tuple[Any, ...]] = []
         for term, own in zip(terms, effects):
             names, covariance = term.columns, own.root @ own.root.T

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from ...numerics import tolerances, triangular
 from ...numerics.arrays import Floats
 from ...numerics.blocked import Precision, Sizes
 from ...numerics.covariance_search import Point
-from ...numerics.lazy import lazy
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Scaling:
     whitening: Floats  # which gives a typical level's columns the identity as cross-products
 
     @classmethod
-    def of(cls, groups: Groups, products: Floats) -> "Scaling":
+    def of(cls, groups: Groups, products: Floats) -> Scaling:
         """From the weighted cross-products of all the columns."""
         whitening = np.zeros_like(products)
         for t, span in zip(groups.order, groups.shape.spans):
@@ -43,7 +43,7 @@ class Scaling:
     def sizes(self) -> Sizes:
         return self.groups.sizes
 
-    @lazy
+    @cached_property
     def spans(self) -> list[slice]:
         """The columns of each grouping factor."""
         return [

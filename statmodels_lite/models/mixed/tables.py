@@ -1,6 +1,6 @@
 """Tests of a mixed model's fixed effects, and comparisons of fits."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,12 +26,10 @@ from ...numerics.arrays import Floats
 from ...numerics.distributions import chi_squared_tail, f_tail, two_sided_p, upper_quantile
 from ...numerics.families import gaussian
 from ...report.results import AnovaTable, Table
-
-if TYPE_CHECKING:
-    from .fit import MixedFit
+lazy from .fit import MixedFit
 
 
-def coefficient_table(fit: "MixedFit", covariance: Floats | None = None) -> pd.DataFrame:
+def coefficient_table(fit: MixedFit, covariance: Floats | None = None) -> pd.DataFrame:
     estimates, kept = fit.estimates, fit.estimates.kept
     values, errors = estimates.values[kept], standard_errors(fit, covariance)[kept]
     df, symbol = fit.df_of_means(estimates.root[kept]), "t" if fit.family == gaussian else "z"
@@ -44,7 +42,7 @@ def coefficient_table(fit: "MixedFit", covariance: Floats | None = None) -> pd.D
 
 
 def tidy(
-    fit: "MixedFit",
+    fit: MixedFit,
     conf_int: bool = False,
     conf_level: float = 0.95,
     exponentiate: bool = False,
@@ -95,7 +93,7 @@ def tidy(
     )
 
 
-def unweighted_root(fit: "MixedFit") -> Floats:
+def unweighted_root(fit: MixedFit) -> Floats:
     """Of the fixed columns. lmerTest's hypotheses do not depend on the weights."""
     if not fit.design.is_weighted:
         return fit.factor.triangle.root
@@ -107,7 +105,7 @@ def unweighted_root(fit: "MixedFit") -> Floats:
     )
 
 
-def _f_table(fit: "MixedFit", tested: list[Floats], labels: list[str]) -> pd.DataFrame:
+def _f_table(fit: MixedFit, tested: list[Floats], labels: list[str]) -> pd.DataFrame:
     count, statistic, df = walds(fit, tested, covariance_root(fit))
     squares, ratio = statistic * fit.dispersion, statistic / count
     columns = {
@@ -122,7 +120,7 @@ def _f_table(fit: "MixedFit", tested: list[Floats], labels: list[str]) -> pd.Dat
 
 @np.errstate(all="ignore")
 def anova(
-    fit: "MixedFit", *others: Any, type: Any = None, test: Any = None, refit: bool = True
+    fit: MixedFit, *others: Any, type: Any = None, test: Any = None, refit: bool = True
 ) -> Table:
     """Test each fixed term, or compare fits by their likelihoods.
 
@@ -217,7 +215,7 @@ def _compared(fits: list[Any], refit: bool) -> Table:
 
 
 @np.errstate(all="ignore")
-def drop1(fit: "MixedFit", scope: Any = None, test: str | None = None, k: float = 2) -> Table:
+def drop1(fit: MixedFit, scope: Any = None, test: str | None = None, k: float = 2) -> Table:
     """Test each fixed term that no other contains.
 
     By default `lmer` has lmerTest's F tests. With `test="Chisq"`, and for `glmer`, each term is

@@ -38,7 +38,7 @@ def _is_array(x: Any) -> bool:
 def _as_numbers(x: Array) -> Array:
     try:
         return x if x.dtype.kind in "biuf" else x.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError("An array x must hold numbers. For factors, pass a frame.") from None
 
 

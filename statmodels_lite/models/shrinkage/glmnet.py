@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -28,7 +29,6 @@ from ...numerics import parallel
 from ...numerics.arrays import Array, Floats
 from ...numerics.families import Family, binomial, gaussian, poisson, quasibinomial, quasipoisson
 from ...numerics.family_names import as_family
-from ...numerics.lazy import lazy
 from ...numerics.progress import progress_bar
 from ...plots.paths import plot_path
 from ...report import formats
@@ -358,7 +358,7 @@ class PathFit(ManyFits, WithClasses):
 
     # As a model of one lambda
 
-    @lazy
+    @cached_property
     def _only_point(self) -> Floats:
         if not self._is_one(None):
             raise FitError(

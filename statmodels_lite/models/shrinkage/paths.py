@@ -70,7 +70,7 @@ def fit_path(sample: Sample, settings: Settings, size: int, bar: Any) -> Path:
     scales, varies, factors = (
         np.tile(own, settings.equations) for own in (*_scales(sample, settings), settings.factors)
     )
-    usable, zeros = varies & np.isfinite(factors), np.zeros(len(factors))
+    usable, zeros = np.logical_and(varies, np.isfinite(factors)), np.zeros(len(factors))
     is_intercept = np.arange(len(factors)) % design.width < design.intercept
     intercepts = Penalty(zeros, zeros, is_intercept).anchored(settings.equations).usable
     weights = np.where(usable, factors * scales, 0)

@@ -194,7 +194,7 @@ class PrincipalComponents(ManyFits):
         table = {"PC": np.arange(1, len(shares) + 1), "std_dev": self.sdev, "percent": shares}
         return pd.DataFrame(table | {"cumulative": shares.cumsum()})
 
-    def summary(self) -> "Importance":
+    def summary(self) -> Importance:
         """The standard deviation of each component, and its share of the variance."""
         table = self.tidy().iloc[:, 1:].round({"percent": 5, "cumulative": 5}).T
         table.index = ["Standard deviation", "Proportion of Variance", "Cumulative Proportion"]

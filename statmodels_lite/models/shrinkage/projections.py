@@ -254,7 +254,7 @@ class ProjectionFit(ManyFits):
         }
         return self.rmsep.assign(**shares).reset_index()
 
-    def summary(self) -> "ProjectionSummary":
+    def summary(self) -> ProjectionSummary:
         """The errors of any validation, and the variance explained."""
         return ProjectionSummary(self)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -27,7 +28,6 @@ from ...errors import (
 from ...numerics import subsets, tolerances, triangular
 from ...numerics.arrays import Floats, Mask, column_squares
 from ...numerics.families import gaussian
-from ...numerics.lazy import lazy
 from ...numerics.progress import progress_bar
 from ...plots.paths import plot_subsets
 from ...report.document import Grid, Part, Printed
@@ -187,7 +187,7 @@ class SubsetsFit(ManyFits):
             _scale=scale,
         )
 
-    @lazy
+    @cached_property
     @np.errstate(all="ignore")
     def _criteria(self) -> pd.DataFrame:
         (total, variance), n, rss = self._scale, self.count, self._squares
@@ -238,7 +238,7 @@ class SubsetsFit(ManyFits):
     def forecast(self, block: Block) -> Any:
         return [block.linear_predictor(self._points[self._place(None)])] * 2
 
-    def summary(self) -> "SubsetsSummary":
+    def summary(self) -> SubsetsSummary:
         """Which columns each model has, and its criteria."""
         which = pd.DataFrame(self._which, self._criteria.index, self._names, copy=True)
         return SubsetsSummary(self, which, *(own.copy() for _, own in self._criteria.items()))

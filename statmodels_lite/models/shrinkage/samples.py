@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +12,9 @@ from ...engine.by_fold import FoldOf, check_can_hold, products_by_fold
 from ...engine.rows import Rows
 from ...numerics import parallel
 from ...numerics.arrays import Array, Floats
-from ...numerics.lazy import lazy
 from ..multinomial import shares_of
 from .common import response_centre
 
-Result = TypeVar("Result")
 _MOST_CACHED_VALUES, _MOST_COLUMNS_FOR_PRODUCTS, _MOST_FOLDS_FOR_PRODUCTS = 25_000_000, 500, 50
 
 
@@ -53,7 +52,7 @@ class Sample:
     by_fold: dict[float, Floats] | None = None  # the cross-products of the columns, of 1 and of y
 
     @classmethod
-    def of(cls, rows: Rows, family: str, fold_of: FoldOf | None = None, folds: int = 1) -> "Sample":
+    def of(cls, rows: Rows, family: str, fold_of: FoldOf | None = None, folds: int = 1) -> Sample:
         sample, width = cls(rows, family, fold_of), rows.design.width
         is_large = width > _MOST_COLUMNS_FOR_PRODUCTS or folds > _MOST_FOLDS_FOR_PRODUCTS
         if width > rows.size or (is_large and rows.is_in_memory and rows.size < 20 * width * folds):
@@ -76,7 +75,7 @@ class Sample:
             )
         return sample
 
-    @lazy
+    @cached_property
     def centre(self) -> float:
         """What is taken from a gaussian response."""
         return response_centre(self.rows) if self.family == "gaussian" else 0.0
@@ -92,7 +91,7 @@ class Sample:
         folds = self.fold_of(block) if self.fold_of else 0 * ones
         return Piece(x.copy() if copy else x, y, block.weighted(ones), block.offset * ones, folds)
 
-    def without(self, fold: float) -> "Sample":
+    def without(self, fold: float) -> Sample:
         held = self.held and [self._weighted_without(piece, fold) for piece in self.held]
         return replace(self, left_out=fold, held=held)
 
@@ -102,7 +101,7 @@ class Sample:
             piece if fold is None else piece._replace(weights=piece.weights * (piece.fold != fold))
         )
 
-    def fold(self, function: Callable[[Piece], Result]) -> Result:
+    def fold[Result](self, function: Callable[[Piece], Result]) -> Result:
         """Add up a function of the pieces. The rows that are left out have no weight."""
         if self.held:
             shares = parallel.shares(len(self.held), 1)
@@ -116,7 +115,7 @@ class Sample:
             self.rows.design.width,
         )
 
-    @lazy
+    @cached_property
     def products(self) -> Floats:
         """Over the sum of the weights."""
         total: Any = sum(own for fold, own in (self.by_fold or {}).items() if fold != self.left_out)
@@ -127,7 +126,7 @@ class Sample:
         """Where 1 stands among the cross-products."""
         return 0 if self.rows.design.intercept else -2
 
-    @lazy
+    @cached_property
     def moments(self) -> Moments:
         if self.by_fold:
             width, j = self.rows.design.width, self.constant

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from ...formula.limits import MAX_COLUMNS
 from ...numerics import elastic_net, tolerances
 from ...numerics.arrays import Floats, Ints, Mask
 from ...numerics.elastic_net import Gram, Wide
-from ...numerics.lazy import lazy
 from .samples import Piece, Sample
 
 _FEW_COLUMNS, _LAMBDAS_AT_ONCE = 150, 6
@@ -31,7 +31,7 @@ class Penalty(NamedTuple):
     def is_free(self) -> Mask:
         return self.usable & (self.l1 == 0) & (self.l2 == 0)
 
-    def anchored(self, equations: int) -> "Penalty":
+    def anchored(self, equations: int) -> Penalty:
         """Nothing settles a shift of all classes in a free column, so the last class stays at 0."""
         is_last = np.arange(len(self.l1)) >= len(self.l1) - len(self.l1) // equations
         return self._replace(usable=self.usable & ~(self.is_free & is_last & (equations > 1)))
@@ -73,12 +73,12 @@ class Normal:
 
     sample: Sample
 
-    @lazy
+    @cached_property
     def _rows(self) -> tuple[Floats, Floats, Floats]:
         (piece,) = self.sample.held or []
         return piece.x, piece.y[0] - piece.offset, piece.weights / piece.weights.sum()
 
-    @lazy
+    @cached_property
     def _sums(self) -> tuple[Floats, float]:
         """Of the response with each column, and with itself."""
         if self.sample.by_fold:
@@ -167,7 +167,7 @@ class Exponential:
     def size(self) -> int:
         return self.equations * len(self.sample.moments.means)
 
-    @lazy
+    @cached_property
     def _saturated(self) -> tuple[float, float]:
         """The best log-likelihood, and the mean response, over the sum of the weights."""
         family = self.sample.family
@@ -253,8 +253,8 @@ class Exponential:
             yield state.point[None], np.array([state.deviance])
 
     def _converged(
-        self, penalty: Penalty, size: float, state: "_State", local: "_Local | None", scale: float
-    ) -> tuple["_State", "_Local"]:
+        self, penalty: Penalty, size: float, state: _State, local: _Local | None, scale: float
+    ) -> tuple[_State, _Local]:
         chosen, last_gain = state.point != 0, np.inf
         for _ in range(_MOST_STEPS if size else _MOST_UNPENALISED_STEPS):
             if last_gain == np.inf or penalty.violated(chosen, state.gradient, size).any():
@@ -284,8 +284,8 @@ class Exponential:
         )
 
     def _descended(
-        self, penalty: Penalty, size: float, state: "_State", step: Floats, scale: float
-    ) -> "_State":
+        self, penalty: Penalty, size: float, state: _State, step: Floats, scale: float
+    ) -> _State:
         rounding = tolerances.DEVIANCE_ROUNDING * (scale + abs(self._saturated[0]))
         for share in 0.5 ** np.arange(50):
             point = state.point + share * step
