@@ -1,8 +1,8 @@
 """Time this package beside its peers: `python -m benchmarks [-k text] [--alone]`.
 
 Each entry runs in a process of its own, on the same data, and must give the same answer.
-R peers run if RSCRIPT names a program, or Rscript is on the path. The peers that have no build for
-this Python run if OLDER_PYTHON names one that has them.
+R peers run if RSCRIPT names a program, or Rscript is on the path. The peers that need an older
+Python or Polars run if OLDER_PYTHON names one that has them.
 """
 
 import argparse
@@ -25,12 +25,13 @@ from .timing import measure
 from .works import WORKS, Code
 
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
-OLDER_PEERS, OLDER_PYTHON = ("adelie", "glum", "rustystats"), os.environ.get("OLDER_PYTHON")
+OLDER_PYTHON = os.environ.get("OLDER_PYTHON")
+OLDER_PEERS = ("adelie", "glum", "marginaleffects (Python)", "rustystats")
 # These pin OpenBLAS to a kernel that may not be the processor's best.
 ENVIRONMENT = {
     k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 }
-OURS, PATIENCE = "statmodels_lite", 90
+OURS, PATIENCE = "statmodels_lite", 240
 
 
 def write_frame(name, folder):

@@ -113,7 +113,7 @@ def pymmeans(formula, factors):
 
         fit = smf.ols(formula, d).fit()
         fit.model.data.design_info = fit.model.data.model_spec  # its name before statsmodels 0.15
-        return lambda: pm.pairs(pm.emmeans(fit, factors), max_contrasts=None).frame["SE"][:3]
+        return lambda: sorted(pm.pairs(pm.emmeans(fit, factors), max_contrasts=None).frame["SE"])
 
     return entry
 

@@ -351,10 +351,10 @@ def effects():
     yield Work(
         "emmeans and pairs, 600 rows, 24 cells",
         "600 rows",
-        Code("emmeans(m, '~ f1 * f2').pairs().table.SE[:3]", f"m = lm({formula!r}, d)"),
+        Code("sorted(emmeans(m, '~ f1 * f2').pairs().table.SE)", f"m = lm({formula!r}, d)"),
         {
             "emmeans": Code(
-                "summary(pairs(emmeans::emmeans(m, ~ f1 * f2)))$SE[1:3]", f"m <- lm({formula}, d)"
+                "sort(summary(pairs(emmeans::emmeans(m, ~ f1 * f2)))$SE)", f"m <- lm({formula}, d)"
             ),
             "pymmeans": peers.pymmeans(formula, ["f1", "f2"]),
         },
