@@ -420,6 +420,12 @@ def test_a_joint_test_across_an_empty_cell_is_no_number():
     assert fit.joint_tests("h")["F.ratio"].isna().tolist() == [False, True]
 
 
+def test_joint_tests_of_many_numbers_are_their_t_tests(rng):
+    d = pd.DataFrame(rng.normal(size=(200, 41)), columns=["y", *(f"x{j}" for j in range(40))])
+    fit = sl.lm("y ~ .", d)
+    close(fit.joint_tests()["p.value"], fit.tidy()["p_value"][1:])
+
+
 def test_a_joint_test_does_not_count_the_offset():
     fit = sl.glm("count ~ w + offset(log(w))", read_mixed(), sl.poisson)
     close(fit.joint_tests()["p.value"], fit.tidy()["p_value"][1:], 1e-6)

@@ -78,14 +78,30 @@ def joint_tests(
         for name, points in grid.points.items()
         if len(points) == 1 and grid.columns[name].levels is None and name in in_terms.keys() - held
     }
+    factors, centres = grid.varying, {name: grid.points[name] for name in spread}
     # An offset is no effect, though a column that it reads may have one.
     grid = replace(grid, points=grid.points | spread, offsets=dict.fromkeys(fit.design.offsets, 0))
     totals, vcov, labels, tests = partial(value_totals, fit), given_covariance(fit, vcov), [], []
     for names in _sets_of_columns(grid, by):
         # A nested factor is contrasted within its parents, and tested over all of them.
         parents = [parent for name in names for parent in grid.parents.get(name, ())]
+        # A number that shares no term with these, or with a factor, cancels from the contrasts.
+        idle = {
+            name: points
+            for name, points in centres.items()
+            if not grid.interact([name], [*names, *factors])
+        }
         means = marginal_means(
-            grid, names, [*by, *parents], scale, totals, None, weights, vcov, None, {}
+            replace(grid, points=grid.points | idle),
+            names,
+            [*by, *parents],
+            scale,
+            totals,
+            None,
+            weights,
+            vcov,
+            None,
+            {},
         )
         groups, found = means.contrast(interaction="consec")._joint_tests(by)
         labels.append(groups.assign(**{"model term": ":".join(names)})[["model term", *by]])
